@@ -1,0 +1,1 @@
+"""What the other packages share: frames, recordings, labels, preprocessing and scores."""

@@ -1,0 +1,5 @@
+"""The error that commands print without a traceback."""
+
+
+class UserError(Exception):
+    """Something that the user can put right. The message names the cause and, where there is one, the cure."""

@@ -1,0 +1,83 @@
+"""Depth frames, and the one interface behind which cameras, recordings and the simulator give them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Literal
+
+from swallow_core.errors import UserError
+from swallow_kernels.jit import U16
+
+Input = Literal["live", "recording", "simulated"]
+
+MAX_SIDE_PX = 4096
+
+
+@dataclass(frozen=True)
+class Camera:
+    """What it takes to read a frame's numbers. The defaults are a D435's in the paper's mode."""
+
+    width: int = 640
+    height: int = 480
+    focal_px: float = 385.0
+    baseline_mm: float = 50.0
+    depth_unit_m: float = 0.001
+    fps: float = 30.0
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("width", 1, MAX_SIDE_PX),
+            ("height", 1, MAX_SIDE_PX),
+            ("focal_px", 1, 20_000),
+            ("baseline_mm", 1, 1000),
+            ("depth_unit_m", 1e-6, 0.011),
+            ("fps", 5, 300),
+        ):
+            if not low <= getattr(self, name) <= high:
+                raise UserError(f"A camera's {name} must be from {low} to {high}, not {getattr(self, name)}.")
+
+    @property
+    def unit_mm(self) -> float:
+        return self.depth_unit_m * 1000
+
+
+@dataclass(frozen=True)
+class Frame:
+    depth: U16
+    """In the camera's depth units; zero means no reading."""
+    time_s: float
+    """From the start of the stream. It rises from each frame to the next."""
+    camera: Camera
+    lost: int = 0
+    """Frames that the source knows to be missing just before this one."""
+
+
+class Source(ABC):
+    input: Input
+    duration_s: float | None = None
+
+    @abstractmethod
+    def frames(self) -> Generator[Frame, None, None]:
+        """Play from the start. A frame's pixels are good until the next frame is asked for."""
+
+
+class StreamClock:
+    """Turns a file's timestamps into rising seconds from zero.
+
+    A camera's clock wraps after 71 minutes and may be stepped. How long such a break lasted is unknown, so
+    it becomes a gap that is long enough for no window to span it.
+    """
+
+    BREAK_S = 1.0
+
+    def __init__(self) -> None:
+        self._origin_s: float | None = None
+        self._last_s = 0.0
+
+    def __call__(self, stamp_s: float) -> float:
+        if self._origin_s is None:
+            self._origin_s = stamp_s
+        elif stamp_s - self._origin_s < self._last_s:
+            self._origin_s = stamp_s - self._last_s - self.BREAK_S
+        self._last_s = stamp_s - self._origin_s
+        return self._last_s

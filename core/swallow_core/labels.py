@@ -1,0 +1,150 @@
+"""Label tables: what happened when, as saved from a spreadsheet or from Audacity."""
+
+import csv
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from swallow_core.errors import UserError
+
+KINDS = ("eating", "drinking", "saliva")
+SWALLOWS = (*KINDS, "swallow")
+"""`swallow` is one whose kind is not known."""
+VOWELS = ("vowel_a", "vowel_e", "vowel_i", "vowel_o", "vowel_u")
+ACTIVITY_OF = {
+    "rest": "rest",
+    "breath": "rest",
+    "chewing": "chewing",
+    "talking": "talking",
+    **dict.fromkeys(VOWELS, "talking"),
+    **dict.fromkeys(("moving", "cough", "yawn"), "moving"),
+}
+UNSCORED = ("hidden", "empty", "unsure")
+"""The throat cannot be seen, nobody is there, or a swallow may have gone unmarked."""
+NAMES = (*SWALLOWS, *ACTIVITY_OF, *UNSCORED)
+
+MAX_TABLE_BYTES = 16 << 20
+_END_TOLERANCE_S = 0.1
+_SYNONYMS = {
+    **{"eat": "eating", "drink": "drinking", "dry_swallow": "saliva", "deep_breath": "breath"},
+    **{"chew": "chewing", "talk": "talking", "speech": "talking", "movement": "moving"},
+}
+_COLUMNS = ("start", "end", "label")
+
+
+@dataclass(frozen=True, order=True)
+class Label:
+    """A span of a recording. A swallow of no length is a mark: about its middle, as by a key press."""
+
+    start_s: float
+    end_s: float
+    name: str
+
+    @property
+    def middle_s(self) -> float:
+        return (self.start_s + self.end_s) / 2
+
+    @property
+    def is_swallow(self) -> bool:
+        return self.name in SWALLOWS
+
+    def overlap_s(self, start_s: float, end_s: float) -> float:
+        return max(0.0, min(self.end_s, end_s) - max(self.start_s, start_s))
+
+
+def label_name(text: str) -> str:
+    """The label that a cell or a folder names, whatever its letter case and spacing."""
+    name = _words(text)
+    name = _SYNONYMS.get(name, name)
+    if name not in NAMES:
+        close = difflib.get_close_matches(name, NAMES, n=1)
+        advice = f"did you mean {close[0]}?" if close else f"use one of {', '.join(NAMES)}."
+        raise UserError(f"{text[:40]!r} is not a label; {advice}")
+    return name
+
+
+def write_labels(path: Path, labels: Iterable[Label]) -> None:
+    rows = "".join(f"{label.start_s:.3f},{label.end_s:.3f},{label.name}\n" for label in sorted(labels))
+    draft = path.with_name(path.name + ".part")
+    draft.write_text("start_s,end_s,label\n" + rows, encoding="utf-8")
+    draft.replace(path)
+
+
+def read_labels(path: Path, duration_s: float | None = None) -> list[Label]:
+    """Read and check a table of `start_s,end_s,label`, for a recording that lasts `duration_s`."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise UserError(f"{path} is over {MAX_TABLE_BYTES >> 20} MB, too large for a label table.")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    found: list[tuple[Label, int]] = []
+    problems = []
+    for line, (start, end, name) in _cells(path, text.splitlines(keepends=True)):
+        try:
+            label = Label(_seconds(start), _seconds(end or start), label_name(name))
+            _check_range(label, duration_s)
+            found.append((label, line))
+        except UserError as error:
+            problems.append(f"line {line}: {error}")
+    found.sort()
+    # A swallow may fall inside an activity, and either may be out of view: each is a track of its own.
+    for track in (SWALLOWS, tuple(ACTIVITY_OF), UNSCORED):
+        for (first, line), (second, other) in pairwise(row for row in found if row[0].name in track):
+            if second.start_s < first.end_s or second.start_s == first.start_s:
+                problems.append(f"line {other}: {second.name} overlaps {first.name} on line {line}.")
+    if problems:
+        more = f" And {len(problems) - 5} more." if len(problems) > 5 else ""
+        raise UserError(f"{path}, {' '.join(problems[:5])}{more}")
+    return [label for label, _ in found]
+
+
+def _check_range(label: Label, duration_s: float | None) -> None:
+    if label.end_s < label.start_s or (label.end_s == label.start_s and not label.is_swallow):
+        raise UserError(f"it must end after it starts, at {label.start_s:g} s.")
+    if label.start_s < 0:
+        raise UserError("it starts before the recording does.")
+    if duration_s is not None and label.end_s > duration_s + _END_TOLERANCE_S:
+        raise UserError(f"it ends at {label.end_s:g} s, but the recording ends at {duration_s:.1f} s.")
+
+
+def _cells(path: Path, lines: Sequence[str]) -> list[tuple[int, list[str]]]:
+    """Each row's line number, and its start, end and label."""
+    for separator in ",;\t|":
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        except csv.Error:
+            continue
+        for index, (_, header) in enumerate(rows):
+            names = [re.sub(r"(_time)?(_s|_sec|_seconds)?$", "", _words(cell)) for cell in header]
+            if all(names.count(column) == 1 for column in _COLUMNS):
+                places = [names.index(column) for column in _COLUMNS]
+                return [
+                    (line, [row[place] if place < len(row) else "" for place in places])
+                    for line, row in rows[index + 1 :]
+                    if row != header and not row[0].startswith("#")
+                ]
+        # Audacity writes no header, and follows a label that has a frequency range with a line led by "\".
+        rows = [(line, row) for line, row in rows if row[0] != "\\"]
+        if rows and all(len(row) == 3 for _, row in rows) and _TIME.fullmatch(rows[0][1][0]):
+            return rows
+    raise UserError(f"{path} needs the columns start_s, end_s and label, or must be Audacity's exported labels.")
+
+
+_TIME = re.compile(r"([+-]?)((?:\d{1,3}:){0,2})((?:\d{1,9}[.,]?\d{0,20}|[.,]\d{1,20})(?:e[+-]?\d{1,2})?) ?s?", re.I)
+
+
+def _seconds(text: str) -> float:
+    match = _TIME.fullmatch(text)
+    if not match:
+        raise UserError(f"{text[:40]!r} is not a time; write seconds, as in 83.5, or 1:23.5.")
+    sign, larger, seconds = match.groups()
+    minutes = sum(int(part) * 60**power for power, part in enumerate(reversed(larger.split(":")[:-1])))
+    return (-1 if sign == "-" else 1) * (60.0 * minutes + float(seconds.replace(",", ".")))
+
+
+def _words(text: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", text.lower()))

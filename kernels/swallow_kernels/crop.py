@@ -1,0 +1,94 @@
+"""The subject's silhouette, and the crop around it."""
+
+import numpy as np
+
+from swallow_kernels.jit import F32, I32, U8, U16, kernel
+
+
+@kernel
+def silhouette_moments(depth: U16, measured: U8, far: int) -> tuple[int, int, int, int]:
+    """The moments M00, M10 and M01 of the pixels from 1 to `far` depth units, and the count of `measured`."""
+    height, width = depth.shape
+    limit = np.uint16(far)
+    area = sum_x = sum_y = readings = 0
+    for y in range(height):
+        # 32-bit sums hold a row, and fit twice as many lanes in a register.
+        row_area = row_x = row_readings = np.int32(0)
+        for x in range(width):
+            inside = np.uint16(depth[y, x] - 1) < limit  # Zero wraps around, so one comparison does.
+            row_area = np.int32(row_area + np.int32(inside))
+            row_x = np.int32(row_x + (np.int32(x) if inside else np.int32(0)))
+            row_readings = np.int32(row_readings + np.int32(measured[y, x]))
+        area += int(row_area)
+        sum_x += int(row_x)
+        sum_y += int(row_area) * y
+        readings += int(row_readings)
+    return area, sum_x, sum_y, readings
+
+
+@kernel
+def crop_depth(
+    depth: U16, measured: U8, rows: I32, columns: I32, far: int, unit_mm: float, out_mm: F32, out_seen: U8
+) -> int:
+    """Copy the pixels at `rows` by `columns`, in millimetres, and return how many of them were seen.
+
+    Whatever is beyond `far` depth units or outside the frame becomes zero. A pixel was seen if it is
+    inside the silhouette by measurement, and not by hole filling.
+    """
+    height, width = depth.shape
+    limit, unit = np.uint16(far), np.float32(unit_mm)
+    first, end = np.searchsorted(columns, 0), np.searchsorted(columns, width)
+    inside = columns[first:end].view(np.uint32)
+    # With the reference lens the columns are consecutive, and a plain loop is vectorised.
+    consecutive = inside.size > 0
+    for x in range(1, inside.size):
+        consecutive &= inside[x] == inside[x - 1] + 1
+    out_mm[:] = 0
+    out_seen[:] = 0
+    total = 0
+    for y in range(rows.size):
+        if not 0 <= rows[y] < height:
+            continue
+        source, mask = depth[rows[y]], measured[rows[y]]
+        line, seen = out_mm[y, first:end], out_seen[y, first:end]
+        if consecutive:
+            source, mask = source[inside[0] :], mask[inside[0] :]
+            for x in range(inside.size):
+                line[x], seen[x] = _cut(source[x], mask[x], limit, unit)
+        else:
+            for x in range(inside.size):
+                line[x], seen[x] = _cut(source[inside[x]], mask[inside[x]], limit, unit)
+        for x in range(inside.size):
+            total += int(seen[x])
+    return total
+
+
+@kernel
+def _cut(value: np.uint16, mask: np.uint8, limit: np.uint16, unit: np.float32) -> tuple[np.float32, np.uint8]:
+    near = np.uint16(value - 1) < limit
+    return (np.float32(value) * unit if near else np.float32(0)), (mask if near else np.uint8(0))
+
+
+@kernel
+def thumbnail(depth: U16, rows: I32, columns: I32, unit_mm: float, out_mm: F32) -> None:
+    """Reduce each 2 by 2 of the pixels at `rows` by `columns` to its nearest surface, in millimetres.
+
+    Zero means no reading, and -1 outside the frame.
+    """
+    height, width = depth.shape
+    for y in range(out_mm.shape[0]):
+        for x in range(out_mm.shape[1]):
+            top, bottom, left, right = rows[2 * y], rows[2 * y + 1], columns[2 * x], columns[2 * x + 1]
+            if top < 0 or left < 0 or bottom >= height or right >= width:
+                out_mm[y, x] = -1
+                continue
+            four = (depth[top, left], depth[top, right], depth[bottom, left], depth[bottom, right])
+            nearest = 65536
+            for value in four:
+                nearest = min(nearest, int(value) if value else 65536)
+            total = count = 0
+            for value in four:
+                if 0 < value < nearest * 1.1:
+                    total += int(value)
+                    count += 1
+            out_mm[y, x] = total * unit_mm / max(count, 1)

@@ -1,0 +1,189 @@
+"""The RealSense SDK's filter chain, equal to it in every pixel.
+
+Depth to disparity, spatial filter, temporal filter, back to depth, hole filling. Arithmetic is float32 in
+the SDK's order of operations. While a frame is in disparity, a hole is NaN.
+"""
+
+import numpy as np
+
+from swallow_kernels.jit import F32, U8, U16, kernel
+from swallow_kernels.simd import BLOCK, LANES, sweep, transpose
+
+_HOLE = np.float32(np.nan)
+_CACHE_LINE_FLOATS = 16
+_AGREES = 2
+
+
+class DepthFilter:
+    """Filters consecutive frames of one camera. The deltas are in 1/32 pixel of disparity."""
+
+    def __init__(
+        self,
+        *,
+        width: int,
+        height: int,
+        focal_px: float,
+        baseline_mm: float,
+        depth_unit_m: float,
+        spatial_alpha: float = 0.5,
+        spatial_delta: float = 20,
+        spatial_iterations: int = 2,
+        temporal_alpha: float = 0.4,
+        temporal_delta: float = 20,
+        fill_holes: bool = True,
+    ) -> None:
+        if not all(0 < value < np.inf for value in (width, height, focal_px, baseline_mm, depth_unit_m)):
+            raise ValueError("width, height, focal_px, baseline_mm and depth_unit_m must be above zero")
+        if not (0 <= spatial_alpha <= 1 and 0 <= temporal_alpha <= 1):
+            raise ValueError("spatial_alpha and temporal_alpha must be from 0 to 1")
+        f32 = np.float32
+        # The SDK rounds after each step. Rounding once gives another value for many lenses.
+        self._scale = f32(baseline_mm) * f32(0.001) * f32(focal_px) * f32(32) / f32(depth_unit_m)
+        self._spatial = (f32(spatial_alpha), f32(spatial_delta), spatial_iterations)
+        self._temporal = (f32(temporal_alpha), f32(temporal_delta))
+        self._fill_holes = fill_holes
+
+        # Rows an odd number of cache lines long keep a column from landing in a few of the cache's sets.
+        stride = _round_up(width, LANES) + _CACHE_LINE_FLOATS
+        self._disparity = _aligned_holes(_round_up(height, LANES), stride)
+        self._tile = _aligned_holes(_round_up(width, BLOCK), LANES)
+        self._kept = np.full((height, width), _HOLE)
+        self._history = np.zeros((height, width), np.uint8)
+        self._farthest = np.zeros(width, np.uint16)
+        self._lagging = np.zeros(_round_up(width, 8), np.uint8)
+        self.measured: U8 = np.zeros((height, width), np.uint8)
+        """1 where the latest frame had a reading before its holes were filled."""
+
+    def reset(self) -> None:
+        """Forget earlier frames, as after a gap in the stream."""
+        self._kept.fill(_HOLE)
+        self._history.fill(0)
+
+    def apply(self, frame: U16, out: U16 | None = None) -> U16:
+        """Filter the next frame. With `out`, nothing is allocated."""
+        if out is None:
+            out = np.empty(self.measured.shape, np.uint16)
+        for name, array in (("frame", frame), ("out", out)):
+            if array.shape != self.measured.shape or array.dtype != np.uint16:
+                raise ValueError(
+                    f"{name} must be uint16 of shape {self.measured.shape}, "
+                    f"not {array.dtype} of shape {array.shape}"
+                )
+        _spatial_filter(frame, self._disparity, self._tile, self._scale, *self._spatial)
+        _temporal_filter(
+            self._disparity, self._kept, self._history, out, self.measured, self._scale, *self._temporal
+        )
+        if self._fill_holes:
+            _fill_holes(out, self.measured, self._farthest, self._lagging)
+        return out
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+def _aligned_holes(rows: int, columns: int) -> F32:
+    """An array of holes that starts on a cache line, so that no vector straddles two."""
+    buffer = np.full(rows * columns + _CACHE_LINE_FLOATS, _HOLE)
+    skip = -(buffer.ctypes.data // buffer.itemsize) % _CACHE_LINE_FLOATS
+    return buffer[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def _spatial_filter(
+    depth: U16,
+    disparity: F32,
+    tile: F32,
+    scale: np.float32,
+    alpha: np.float32,
+    delta: np.float32,
+    iterations: int,
+) -> None:
+    height, width = depth.shape
+    stride = disparity.shape[1]
+    for iteration in range(max(iterations, 1)):
+        for top in range(0, height, LANES):
+            if iteration == 0:
+                # Converted band by band, so that the band is still in the cache when it is swept.
+                for y in range(top, min(top + LANES, height)):
+                    for x in range(width):
+                        value = np.float32(depth[y, x])
+                        disparity[y, x] = scale / value if value > 0 else _HOLE
+            if iterations == 0:
+                continue
+            # Transposed, a band's rows lie side by side and can be swept like columns.
+            for x in range(0, width, BLOCK):
+                for y in range(0, LANES, BLOCK):
+                    transpose(disparity, (top + y) * stride + x, stride, tile, x * LANES + y, LANES)
+            sweep(tile, 0, LANES, width, alpha, delta)
+            sweep(tile, (width - 1) * LANES, -LANES, width, alpha, delta)
+            for x in range(0, width, BLOCK):
+                for y in range(0, LANES, BLOCK):
+                    transpose(tile, x * LANES + y, LANES, disparity, (top + y) * stride + x, stride)
+        for x in range(0, width if iterations else 0, LANES):
+            sweep(disparity, x, stride, height, alpha, delta)
+            sweep(disparity, (height - 1) * stride + x, -stride, height, alpha, delta)
+
+
+@kernel
+def _temporal_filter(
+    disparity: F32,
+    kept: F32,
+    history: U8,
+    depth: U16,
+    measured: U8,
+    scale: np.float32,
+    alpha: np.float32,
+    delta: np.float32,
+) -> None:
+    """Blend with earlier frames, and convert back to depth. `history` has a bit for each of the last four."""
+    height, width = depth.shape
+    keep = np.float32(1) - alpha
+    # Floats and bytes get a loop each: mixing them costs more in packing than the second pass does.
+    for y in range(height):
+        for x in range(width):
+            value, last = disparity[y, x], kept[y, x]
+            valid = value == value
+            agrees = abs(value - last) < delta
+            result = alpha * value + keep * last if agrees else value
+            # abs changes nothing, but keeps LLVM from a slow masked store.
+            result = abs(result if valid else last)
+            kept[y, x] = result
+            depth[y, x] = np.int32(scale / result + np.float32(0.5) if result > 0 else np.float32(0))
+            measured[y, x] = np.uint8(_AGREES if agrees else 0) | np.uint8(valid)
+        for x in range(width):
+            flags, bits = measured[y, x], history[y, x]
+            valid = flags != 0
+            # Only a reading that disagrees clears the history.
+            carried = np.uint8(0) if flags == 1 else np.uint8((bits << 1) & 15)
+            history[y, x] = carried | np.uint8(valid)
+            # A hole shows the kept value if at least two bits are set.
+            shown = np.uint8(valid | (np.uint8(bits & (bits - 1)) != 0))
+            measured[y, x] = shown
+            depth[y, x] *= shown
+
+
+@kernel
+def _fill_holes(depth: U16, measured: U8, farthest: U16, lagging: U8) -> None:
+    """Give each hole the farthest of its upper-left, upper, left, lower-left and lower neighbours.
+
+    Only the left neighbour depends on this row's own results. The other four are taken in vectorised
+    passes, and the scalar pass visits just the holes that are then still nearer than their left neighbour.
+    """
+    height, width = depth.shape
+    words = lagging.view(np.uint64)
+    for y in range(1, height - 1):
+        # Going through another array lets LLVM prove that what is read is not what is written.
+        for x in range(width):
+            farthest[x] = max(depth[y - 1, x], depth[y + 1, x])
+        for x in range(width - 1):
+            depth[y, x + 1] |= max(farthest[x], farthest[x + 1]) * np.uint16(measured[y, x + 1] == 0)
+        for x in range(width - 1):
+            lagging[x + 1] = (measured[y, x + 1] == 0) & (depth[y, x] > depth[y, x + 1])
+        for word in range(words.size):
+            if words[word]:
+                for first in range(word * 8, word * 8 + 8):
+                    x = first
+                    while lagging[first] and x < width and not measured[y, x] and depth[y, x - 1] > depth[y, x]:
+                        depth[y, x] = depth[y, x - 1]
+                        x += 1

@@ -1,0 +1,197 @@
+"""A stereo depth camera: rasterising, then shadows, minimum range, holes, noise and rounding."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from swallow_core.frames import Camera
+from swallow_kernels.jit import F32, I32, U16, kernel
+from swallow_simulator.meshes import Floats, Mesh
+
+_NOISE_SIDE = 1024
+_NEAREST_MM = 20.0
+
+
+@dataclass(frozen=True)
+class Optics:
+    camera: Camera
+    min_range_mm: float
+    noise_mm: float
+    """At 300 mm; it grows with the square of the range. A D435's is 0.37 in theory and about 1 in use."""
+    holes: float
+    """From 0 to 1."""
+    shadows: bool = True
+
+
+class Sensor:
+    """Camera coordinates have x to the right, y down and z away from the lens.
+
+    Geometry is drawn on a grid of half the resolution, about what stereo matching resolves, as 1 / depth.
+    """
+
+    def __init__(self, optics: Optics, rng: np.random.Generator) -> None:
+        self._optics, self._rng = optics, rng
+        camera = optics.camera
+        self._step = 2 if camera.width > 500 else 1
+        self._focal = camera.focal_px / self._step
+        shape = (-(-camera.height // self._step), -(-camera.width // self._step))
+        self._inverse = np.zeros(shape, np.float32)
+        self._centre = np.array([camera.width - 1, camera.height - 1]) / 2 / self._step
+        self._grain = _noise_field(int(rng.integers(1, 4)))
+        self._speckle = self._patch(self._grain)
+        self._fixed_share = rng.uniform(0.2, 0.7)
+        self._depth = np.zeros((camera.height, camera.width), np.uint16)
+
+    def clear(self, walls: Floats) -> None:
+        """Start a frame with the planes `wall . point = 1`, one to a row."""
+        slopes = walls[:, :2] / self._focal
+        _draw_planes(self._inverse, np.column_stack([slopes, walls[:, 2] - slopes @ self._centre]).astype("f4"))
+
+    def draw(self, mesh: Mesh, turn: Floats, offset: Floats, *, two_sided: bool = False) -> F32:
+        """Draw a mesh moved into camera coordinates, and return its vertices as the grid sees them."""
+        projected = np.empty_like(mesh.vertices)
+        _project(mesh.vertices, turn, offset, self._focal, self._centre, projected)
+        _rasterise(projected, mesh.faces, two_sided, self._inverse)
+        return projected
+
+    def expose(self) -> U16:
+        optics, camera = self._optics, self._optics.camera
+        stereo = camera.focal_px * camera.baseline_mm
+        shadowing, chance = optics.shadows * stereo / self._step, self._patch(_noise_field(3))
+        _lose_matches(self._inverse, shadowing, optics.min_range_mm, chance, optics.holes)
+        sigma = optics.noise_mm / 300**2
+        fixed, fresh = sigma * np.sqrt([self._fixed_share, 1 - self._fixed_share])
+        noisy = self._inverse + np.float32(fixed) * self._speckle + np.float32(fresh) * self._patch(self._grain)
+        noisy *= self._inverse > 0
+        _read_out(_doubled(noisy) if self._step == 2 else noisy, 32 * stereo, camera.unit_mm, self._depth)
+        return self._depth
+
+    def seen_share(self, projected: F32) -> float:
+        """How many of these vertices the exposed frame shows, leaving chance holes aside."""
+        return _seen_share(projected, self._inverse)
+
+    def to_pixels(self, projected: F32) -> Floats:
+        """Column, row and depth in millimetres."""
+        return np.array([projected[0] * self._step, projected[1] * self._step, 1 / max(projected[2], 1e-6)])
+
+    def _patch(self, field: F32) -> F32:
+        height, width = self._inverse.shape
+        top, left = self._rng.integers(0, (_NOISE_SIDE - height, _NOISE_SIDE - width))
+        return field[top : top + height, left : left + width]
+
+
+@cache
+def _noise_field(grain: int) -> F32:
+    """Noise of unit variance, correlated over a few pixels as block matching leaves it."""
+    field = np.random.default_rng(grain).standard_normal((_NOISE_SIDE, _NOISE_SIDE), np.float32)
+    for axis in (0, 1) * grain**2:
+        field += np.roll(field, 1, axis)
+    return np.asarray(field / field.std())
+
+
+@kernel
+def _draw_planes(inverse: F32, planes: F32) -> None:
+    inverse[:] = 0
+    for plane in range(planes.shape[0]):
+        for y in range(inverse.shape[0]):
+            slope, start = planes[plane, 0], planes[plane, 1] * np.float32(y) + planes[plane, 2]
+            for x in range(inverse.shape[1]):
+                inverse[y, x] = abs(max(inverse[y, x], slope * np.float32(np.int32(x)) + start))
+
+
+@kernel
+def _project(vertices: F32, turn: Floats, offset: Floats, focal: float, centre: Floats, out: F32) -> None:
+    for i in range(vertices.shape[0]):
+        x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+        depth = turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z + offset[2]
+        inverse = 1 / depth if depth > _NEAREST_MM else 0.0
+        for axis in range(2):
+            across = turn[axis, 0] * x + turn[axis, 1] * y + turn[axis, 2] * z + offset[axis]
+            out[i, axis] = across * inverse * focal + centre[axis]
+        out[i, 2] = inverse
+
+
+@kernel
+def _rasterise(points: F32, faces: I32, two_sided: bool, inverse: F32) -> None:
+    height, width = inverse.shape
+    for face in range(faces.shape[0]):
+        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        ax, ay, aw = points[a, 0], points[a, 1], points[a, 2]
+        bx, by, bw = points[b, 0] - ax, points[b, 1] - ay, points[b, 2]
+        cx, cy, cw = points[c, 0] - ax, points[c, 1] - ay, points[c, 2]
+        area = bx * cy - by * cx
+        if area == 0 or (area > 0 and not two_sided) or aw * bw * cw == 0:
+            continue
+        zero, scale = np.float32(0), np.float32(1) / area
+        left, right = max(int(np.ceil(ax + min(zero, bx, cx))), 0), min(int(ax + max(zero, bx, cx)), width - 1)
+        top, low = max(int(np.ceil(ay + min(zero, by, cy))), 0), min(int(ay + max(zero, by, cy)), height - 1)
+        for y in range(top, low + 1):
+            dy = np.float32(y) - ay
+            for x in range(left, right + 1):
+                dx = np.float32(x) - ax
+                u, v = (dx * cy - dy * cx) * scale, (bx * dy - by * dx) * scale
+                # The slack closes the cracks that rounding would leave along shared edges.
+                inside = min(u, v, np.float32(1) - u - v) >= np.float32(-1e-4)
+                value = (aw + u * (bw - aw) + v * (cw - aw)) * np.float32(inside)
+                inverse[np.uint32(y), np.uint32(x)] = max(inverse[np.uint32(y), np.uint32(x)], value)
+
+
+@kernel
+def _lose_matches(inverse: F32, stereo: float, min_range_mm: float, chance: F32, holes: float) -> None:
+    """Zero what is too near or hidden from the right-hand imager. Negate what is lost by chance."""
+    height, width = inverse.shape
+    nearest, scale = np.float32(1 / min_range_mm), np.float32(stereo)
+    luck = np.float32(4.5 - 2.3 * holes)
+    for y in range(height):
+        horizon, previous = np.float32(width), inverse[y, width - 1]
+        for x in range(width - 1, -1, -1):
+            value = inverse[y, x]
+            in_right_image = np.float32(x) - scale * value
+            blind = (in_right_image < 0) | (in_right_image > horizon + np.float32(0.5)) | (value > nearest)
+            horizon = min(horizon, in_right_image)
+            # Matching fails sooner on steep surfaces.
+            unlucky = chance[y, x] + np.float32(4) * scale * abs(value - previous) > luck
+            inverse[y, x] = np.float32(0) if blind else (-value if unlucky else value)
+            previous = value
+
+
+@kernel
+def _between(a: np.float32, b: np.float32) -> np.float32:
+    """Across an edge the nearer surface wins, as it spreads by a pixel or two in a real camera."""
+    return (a + b) * np.float32(0.5) if abs(a - b) < np.float32(0.04) * a else max(a, b)
+
+
+@kernel
+def _doubled(grid: F32) -> F32:
+    height, width = grid.shape
+    wide = np.empty((height, 2 * width), np.float32)
+    for y in range(height):
+        for x in range(width - 1):
+            wide[y, 2 * x], wide[y, 2 * x + 1] = grid[y, x], _between(grid[y, x], grid[y, x + 1])
+        wide[y, 2 * width - 2 :] = grid[y, width - 1]
+    out = np.empty((2 * height, 2 * width), np.float32)
+    for y in range(2 * height):
+        upper, lower = y // 2, min((y + 1) // 2, height - 1)
+        for x in range(2 * width):
+            out[y, x] = _between(wide[upper, x], wide[lower, x])
+    return out
+
+
+@kernel
+def _read_out(inverse: F32, subpixel_stereo: float, unit_mm: float, depth: U16) -> None:
+    stereo, to_units = np.float32(subpixel_stereo), np.float32(subpixel_stereo / unit_mm)
+    for y in range(depth.shape[0]):
+        for x in range(depth.shape[1]):
+            value = to_units / np.rint(inverse[y, x] * stereo) + np.float32(0.5)
+            depth[y, x] = np.int32(value if np.float32(0) < value < np.float32(65535) else np.float32(0))
+
+
+@kernel
+def _seen_share(projected: F32, inverse: F32) -> float:
+    seen = 0
+    for i in range(projected.shape[0]):
+        x, y = round(projected[i, 0]), round(projected[i, 1])
+        if 0 <= x < inverse.shape[1] and 0 <= y < inverse.shape[0] and projected[i, 2] > 0:
+            seen += abs(1 / abs(inverse[y, x]) - 1 / projected[i, 2]) < 6
+    return seen / projected.shape[0]

@@ -1,0 +1,1 @@
+"""Making and judging models: networks, data sets, training, export and the `swallow-model` command."""

@@ -1,0 +1,81 @@
+"""Teaching the throat finder, with stills changed to look like other cameras' and other bodies'."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from swallow_core.finder import HEIGHT, MAP_STRIDE, VIEWS, WIDTH
+from swallow_simulator.scene import IN_VIEW_SHARE
+from swallow_training.finder_stills import stills
+from swallow_training.fitting import Batch, Task
+from swallow_training.networks.finder import FAR_MM
+from swallow_training.workers import each
+
+_SIZE = torch.tensor([WIDTH, HEIGHT])
+
+
+class FinderTask(Task):
+    def __init__(self, seeds: range) -> None:
+        pictures, truths = zip(*each(stills, seeds, "Simulating"), strict=True)
+        self._pictures = torch.from_numpy(np.concatenate(pictures))[:, None]
+        self._truths = torch.from_numpy(np.concatenate(truths))
+        self._held_out = len(pictures[0]) * max(len(seeds) // 25, 1)
+
+    def epoch(self, network: nn.Module, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        while True:
+            picks = torch.from_numpy(rng.integers(self._held_out, len(self._pictures), size))
+            yield _varied(self._pictures[picks].float(), self._truths[picks])
+
+    def validation(self) -> Iterator[Batch]:
+        for picks in torch.arange(self._held_out).split(256):
+            yield self._pictures[picks].float(), self._truths[picks]
+
+    def loss(self, outputs: Tensor, *targets: Tensor) -> Tensor:
+        view, column, row, seen_share = targets[0].T
+        # On the border between in view and hidden, either answer will do.
+        clear = (seen_share - IN_VIEW_SHARE + 0.1).abs() > 0.1
+        view_loss = functional.cross_entropy(outputs[:, : len(VIEWS)], view.long(), reduction="none")
+        # Bilinear weights on the four nearest cells have the true place as their weighted middle.
+        rows, columns = (
+            (1 - (torch.arange(count // MAP_STRIDE).to(place) + 0.5 - place[:, None] / MAP_STRIDE).abs()).relu()
+            for count, place in ((HEIGHT, row), (WIDTH, column))
+        )
+        wanted = (rows[:, :, None] * columns[:, None]).flatten(1)
+        place_loss = functional.kl_div(outputs[:, len(VIEWS) :].log_softmax(dim=1), wanted, reduction="none")
+        findable = torch.where(view == VIEWS.index("empty"), 0, 0.2 + 0.8 * seen_share)
+        return (2 * clear * view_loss + findable * place_loss.sum(dim=1)).mean()
+
+
+def _varied(pictures: Tensor, truths: Tensor) -> Batch:
+    count = len(pictures)
+
+    def draw(low: float, high: float) -> Tensor:
+        return torch.empty(count, 1, 1, 1).uniform_(low, high)
+
+    # Zoom, turn, mirror and shift about the throat, which stays in the picture.
+    angle, zoom = torch.randn(count) * 0.12, draw(-0.25, 0.2).exp().flatten()
+    matrix = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+    matrix = matrix / zoom[:, None, None]
+    matrix[:, :, 0] *= draw(-1, 1).sign().view(-1, 1) * draw(0.9, 1.1).view(-1, 1)
+    old = torch.where(truths[:, :1] == VIEWS.index("empty"), _SIZE / 2, truths[:, 1:3]).clamp(0 * _SIZE, _SIZE)
+    new = (old + torch.randn(count, 2) * 6).clamp(0 * _SIZE + 6, _SIZE - 6)
+    grid = torch.stack(torch.meshgrid(torch.arange(WIDTH) + 0.5, torch.arange(HEIGHT) + 0.5, indexing="xy"), -1)
+    sources = ((grid.view(1, -1, 2) - new[:, None]) @ matrix.mT + old[:, None]).view(count, HEIGHT, WIDTH, 2)
+    sources = sources / _SIZE * 2 - 1
+    # Smooth surfaces are interpolated. Edges and holes are not.
+    nearest, smooth = (
+        functional.grid_sample(pictures + 1, sources, mode, align_corners=False) - 1
+        for mode in ("nearest", "bilinear")
+    )
+    pictures = torch.where((nearest > 0) & ((smooth - nearest).abs() < 0.02 * nearest), smooth, nearest)
+    pictures = torch.where(pictures > 0, pictures * draw(0.9, 1.1) / zoom.view(-1, 1, 1, 1) ** 0.7, pictures)
+
+    # A bust without a chest, a camera without holes, and a room that gives no reading.
+    below = grid[..., 1] - new[:, 1].view(-1, 1, 1, 1) > draw(12, 120)
+    pictures = pictures.masked_fill(below & (pictures > 0), FAR_MM)
+    pictures = pictures.masked_fill((draw(0, 1) < 0.15) & (pictures == 0), FAR_MM)
+    pictures = pictures.masked_fill((draw(0, 1) < 0.2) & (pictures > draw(650, FAR_MM)), 0)
+    return pictures, torch.cat([truths[:, :1], new, truths[:, 3:]], dim=1)

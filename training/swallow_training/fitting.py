@@ -1,0 +1,130 @@
+"""The training loop: resumable, on a GPU if there is one, and on several processes under torchrun."""
+
+import copy
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from tqdm import tqdm
+
+from swallow_core.errors import UserError
+from swallow_training.recipes import Schedule
+
+Batch = tuple[Tensor, ...]
+"""The network's input, then whatever the task's loss needs."""
+
+
+class Task(ABC):
+    @abstractmethod
+    def epoch(self, network: nn.Module, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Endless batches of `size`. The network, in evaluation mode, may be used to choose them."""
+
+    @abstractmethod
+    def validation(self) -> Iterator[Batch]:
+        """The same batches each time."""
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, *targets: Tensor) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int
+    count: int
+    device: torch.device
+
+    def wait(self) -> None:
+        if self.count > 1:
+            distributed.barrier()
+
+
+@contextmanager
+def ranks() -> Iterator[Ranks]:
+    """This process's place among those that torchrun started, if it did."""
+    rank, count = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    gpu = torch.cuda.is_available()
+    device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if gpu else torch.device("cpu")
+    if gpu:
+        torch.cuda.set_device(device)
+    if count > 1:
+        distributed.init_process_group("nccl" if gpu else "gloo")
+    try:
+        yield Ranks(rank, count, device)
+    finally:
+        if count > 1:
+            distributed.destroy_process_group()
+
+
+def predict(network: nn.Module, inputs: Tensor) -> Tensor:
+    with torch.inference_mode():
+        return torch.as_tensor(network(inputs.to(next(network.parameters()).device))).cpu()
+
+
+def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path, seed: int, place: Ranks) -> None:
+    """Train in place, and leave the network on the CPU with the weights that did best in validation.
+
+    `checkpoint` is written after each epoch and continued from, so its name must identify the job.
+    """
+    network.to(place.device)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    progress: dict[str, Any] = {"epoch": 0, "best_epoch": 0, "best_loss": math.inf, "best": None}
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=place.device, weights_only=True)
+        network.load_state_dict(saved.pop("network"))
+        optimiser.load_state_dict(saved.pop("optimiser"))
+        progress = saved
+    shared = nn.parallel.DistributedDataParallel(network) if place.count > 1 else network
+    total = schedule.epochs * schedule.steps
+    done = progress["epoch"] * schedule.steps
+    with tqdm(desc="Training", total=total, initial=done, unit="step", disable=None if place.rank == 0 else True) as bar:
+        while progress["epoch"] < min(schedule.epochs, progress["best_epoch"] + schedule.patience):
+            # Seeded by epoch, a resumed run takes the same path as one that never stopped.
+            rng = np.random.default_rng([seed, progress["epoch"], place.rank])
+            torch.manual_seed(int(rng.integers(2**62)))
+            batches = task.epoch(network.eval(), max(schedule.batch // place.count, 2), rng)
+            mean_loss = 0.0
+            for step in range(schedule.steps):
+                inputs, *targets = (tensor.to(place.device) for tensor in next(batches))
+                optimiser.param_groups[0]["lr"] = schedule.rate_at((done + step) / total)
+                loss = task.loss(shared.train()(inputs), *targets)
+                optimiser.zero_grad()
+                torch.autograd.backward(loss)
+                optimiser.step()
+                mean_loss += loss.item() / schedule.steps
+                bar.update()
+            done += schedule.steps
+            progress["epoch"] += 1
+            validation_loss = _validation_loss(network.eval(), task, place)
+            if not math.isfinite(validation_loss):
+                raise UserError("Training diverged. Try again with a lower --learning-rate.")
+            if validation_loss < progress["best_loss"] or not schedule.keep_best:
+                best = copy.deepcopy(network.state_dict())
+                progress.update(best_epoch=progress["epoch"], best_loss=validation_loss, best=best)
+            if place.rank == 0:
+                bar.write(f"Epoch {progress['epoch']}: loss {mean_loss:.4f}, validation {validation_loss:.4f}")
+                draft = checkpoint.with_suffix(".part")
+                torch.save({**progress, "network": network.state_dict(), "optimiser": optimiser.state_dict()}, draft)
+                draft.replace(checkpoint)
+    network.load_state_dict(progress["best"])
+    network.cpu().eval()
+
+
+def _validation_loss(network: nn.Module, task: Task, place: Ranks) -> float:
+    total = count = 0.0
+    for inputs, *targets in task.validation():
+        total += len(inputs) * task.loss(predict(network, inputs), *targets).item()
+        count += len(inputs)
+    loss = torch.tensor(total / count, device=place.device)
+    if place.count > 1:
+        distributed.broadcast(loss, 0)  # Every rank must stop at the same epoch.
+    return loss.item()
