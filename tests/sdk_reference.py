@@ -1,5 +1,7 @@
 """The RealSense SDK as an independent reference: a software camera, its filters and its recorder."""
 
+import time
+
 import numpy as np
 
 
@@ -70,3 +72,18 @@ class SdkChain:
 
     def apply(self, depth):
         return np.array(self.process(self.wrap(depth)).get_data())
+
+
+def record_db3(path, depths, **lens):
+    height, width = depths[0].shape
+    camera = SoftwareCamera(width, height, **lens)
+    recorder = camera.rs.recorder(str(path), camera.device)
+    (sensor,) = recorder.query_sensors()
+    sensor.open(sensor.get_stream_profiles()[0])
+    sensor.start(lambda frame: None)
+    for depth in depths:
+        camera.push(depth)
+        time.sleep(0.003)
+    time.sleep(0.2)  # The recorder writes on a thread of its own.
+    sensor.stop()
+    sensor.close()

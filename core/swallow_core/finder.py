@@ -71,7 +71,7 @@ class ThroatFinder:
             (column - WIDTH / 2) / FOCAL_PX,
             (row - HEIGHT / 2) / FOCAL_PX,
             float(ranges[ranges.size // 2]) if ranges.size else None,
-            np.count_nonzero(picture > 0) / max(np.count_nonzero(picture >= 0), 1),
+            int((picture > 0).sum()) / max(int((picture >= 0).sum()), 1),
         )
 
 

@@ -55,6 +55,7 @@ class Frame:
 class Source(ABC):
     input: Input
     duration_s: float | None = None
+    simulated_person: str | None = None
 
     @abstractmethod
     def frames(self) -> Generator[Frame, None, None]:

@@ -23,7 +23,4 @@ def pixels(middle: float, span: float, count: int, focal_px: float, frame_px: in
 
 
 def tangents(camera: Camera, column: float, row: float) -> tuple[float, float]:
-    return (
-        (column + 0.5 - camera.width / 2) / camera.focal_px,
-        (row + 0.5 - camera.height / 2) / camera.focal_px,
-    )
+    return ((column + 0.5 - camera.width / 2) / camera.focal_px, (row + 0.5 - camera.height / 2) / camera.focal_px)

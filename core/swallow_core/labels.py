@@ -29,8 +29,14 @@ NAMES = (*SWALLOWS, *ACTIVITY_OF, *UNSCORED)
 MAX_TABLE_BYTES = 16 << 20
 _END_TOLERANCE_S = 0.1
 _SYNONYMS = {
-    **{"eat": "eating", "drink": "drinking", "dry_swallow": "saliva", "deep_breath": "breath"},
-    **{"chew": "chewing", "talk": "talking", "speech": "talking", "movement": "moving"},
+    "eat": "eating",
+    "drink": "drinking",
+    "dry_swallow": "saliva",
+    "deep_breath": "breath",
+    "chew": "chewing",
+    "talk": "talking",
+    "speech": "talking",
+    "movement": "moving",
 }
 _COLUMNS = ("start", "end", "label")
 
@@ -64,6 +70,16 @@ def label_name(text: str) -> str:
         advice = f"did you mean {close[0]}?" if close else f"use one of {', '.join(NAMES)}."
         raise UserError(f"{text[:40]!r} is not a label; {advice}")
     return name
+
+
+def table_beside(recording: Path) -> Path | None:
+    """The label table that has a recording's name."""
+    stem = (recording.name if recording.is_dir() else recording.stem).casefold()
+    names = {stem + suffix for suffix in (".csv", ".tsv", ".txt")}
+    tables = sorted(path for path in recording.parent.iterdir() if path.name.casefold() in names)
+    if len(tables) > 1:
+        raise UserError(f"Both {tables[0]} and {tables[1].name} could hold the labels. Remove one.")
+    return tables[0] if tables else None
 
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
@@ -112,7 +128,7 @@ def _check_range(label: Label, duration_s: float | None) -> None:
 
 def _cells(path: Path, lines: Sequence[str]) -> list[tuple[int, list[str]]]:
     """Each row's line number, and its start, end and label."""
-    for separator in ",;\t|":
+    for separator in "\t;,|":
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         try:
             rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
@@ -130,7 +146,8 @@ def _cells(path: Path, lines: Sequence[str]) -> list[tuple[int, list[str]]]:
         # Audacity writes no header, and follows a label that has a frequency range with a line led by "\".
         rows = [(line, row) for line, row in rows if row[0] != "\\"]
         if rows and all(len(row) == 3 for _, row in rows) and _TIME.fullmatch(rows[0][1][0]):
-            return rows
+            # A label that was dropped in and left without a name can only be a mark.
+            return [(line, [start, end, name or "swallow" * (start == end)]) for line, (start, end, name) in rows]
     raise UserError(f"{path} needs the columns start_s, end_s and label, or must be Audacity's exported labels.")
 
 

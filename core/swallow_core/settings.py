@@ -1,8 +1,11 @@
 """Everything between a frame and an event that can be set. A model's card holds the values it was made for."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from swallow_core.errors import UserError
 
 
 class Strict(BaseModel):
@@ -35,8 +38,8 @@ class Encoding(Strict):
     name: Literal["relief", "range"] = Field("relief", description="The skin's movement, or the paper's depth")
     version: Literal[1] = Field(1, description="Rises when the same frames start to give another input")
     size_px: int = Field(56, ge=16, le=448, description="Side of the network's input")
-    relief_share: float = Field(0.2, gt=0, le=1, description="Relief: width of the local mean, of the crop")
-    scale_mm: float = Field(1.5, gt=0, le=100, description="Relief: the movement at which input saturates")
+    relief_share: float = Field(0.45, gt=0, le=1, description="Relief: width of the local mean, of the crop")
+    scale_mm: float = Field(1.2, gt=0, le=100, description="Relief: the movement at which input saturates")
 
 
 class Window(Strict):
@@ -78,3 +81,28 @@ class Settings(Strict):
     @property
     def needs_finder(self) -> bool:
         return self.crop.method == "throat" or self.crop.in_view_check
+
+
+_Section = TypeVar("_Section", bound=Strict)
+
+
+def merged(section: _Section, changes: Mapping[str, Any], context: str) -> _Section:
+    """A checked copy with nested `changes`, of which None changes nothing."""
+
+    def merge(old: dict[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+        return old | {
+            key: merge(old[key], value) if isinstance(value, Mapping) else value
+            for key, value in new.items()
+            if value is not None
+        }
+
+    try:
+        return section.model_validate(merge(section.model_dump(), changes))
+    except ValidationError as error:
+        raise UserError(f"{context}: {first_problem(error)}") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    where = ".".join(str(part) for part in problem["loc"])
+    return f"{where}{': ' * bool(where)}{problem['msg'].removeprefix('Value error, ')}."

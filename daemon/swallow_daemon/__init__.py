@@ -1,0 +1,1 @@
+"""The monitor: its pipeline, sources, journal, sockets and metrics, and the `swallowd` command."""

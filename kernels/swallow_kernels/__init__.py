@@ -2,15 +2,7 @@
 
 from swallow_kernels.crop import crop_depth, silhouette_moments, thumbnail
 from swallow_kernels.depth_filter import DepthFilter
-from swallow_kernels.model_input import ReliefEncoder, centre_in_time, encode_range, resample
+from swallow_kernels.model_input import resample, shrink
+from swallow_kernels.relief import moving_relief
 
-__all__ = [
-    "DepthFilter",
-    "ReliefEncoder",
-    "centre_in_time",
-    "crop_depth",
-    "encode_range",
-    "resample",
-    "silhouette_moments",
-    "thumbnail",
-]
+__all__ = ["DepthFilter", "crop_depth", "moving_relief", "resample", "shrink", "silhouette_moments", "thumbnail"]

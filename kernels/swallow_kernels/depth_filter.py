@@ -66,13 +66,10 @@ class DepthFilter:
         for name, array in (("frame", frame), ("out", out)):
             if array.shape != self.measured.shape or array.dtype != np.uint16:
                 raise ValueError(
-                    f"{name} must be uint16 of shape {self.measured.shape}, "
-                    f"not {array.dtype} of shape {array.shape}"
+                    f"{name} must be uint16 of shape {self.measured.shape}, not {array.dtype} of shape {array.shape}"
                 )
         _spatial_filter(frame, self._disparity, self._tile, self._scale, *self._spatial)
-        _temporal_filter(
-            self._disparity, self._kept, self._history, out, self.measured, self._scale, *self._temporal
-        )
+        _temporal_filter(self._disparity, self._kept, self._history, out, self.measured, self._scale, *self._temporal)
         if self._fill_holes:
             _fill_holes(out, self.measured, self._farthest, self._lagging)
         return out
@@ -91,13 +88,7 @@ def _aligned_holes(rows: int, columns: int) -> F32:
 
 @kernel
 def _spatial_filter(
-    depth: U16,
-    disparity: F32,
-    tile: F32,
-    scale: np.float32,
-    alpha: np.float32,
-    delta: np.float32,
-    iterations: int,
+    depth: U16, disparity: F32, tile: F32, scale: np.float32, alpha: np.float32, delta: np.float32, iterations: int
 ) -> None:
     height, width = depth.shape
     stride = disparity.shape[1]

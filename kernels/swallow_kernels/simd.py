@@ -89,7 +89,7 @@ def _transpose(
             halves = [builder.load(address(0, source, row, column, 4), align=4) for row in range(BLOCK)]
             rows = [_shuffle(builder, halves[i], halves[i + 4], list(range(8))) for i in range(4)]
             for pair, picks in enumerate(([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])):
-                upper, lower = _shuffle(builder, *rows[:2], picks), _shuffle(builder, *rows[2:], picks)
+                upper, lower = (_shuffle(builder, rows[i], rows[i + 1], picks) for i in (0, 2))
                 for side, halves_of in enumerate(([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])):
                     line = _shuffle(builder, upper, lower, halves_of)
                     builder.store(line, address(3, target, column + 2 * pair + side, 0, BLOCK), align=4)

@@ -20,7 +20,7 @@ class Mesh:
 
     def moved(self, turn: ArrayLike | None = None, offset: ArrayLike = 0) -> "Mesh":
         turned = self.vertices if turn is None else self.vertices @ np.transpose(turn)
-        return Mesh(np.asarray(turned + offset, np.float32), self.faces)
+        return Mesh(np.asarray(np.add(turned, offset), np.float32), self.faces)
 
 
 def join(meshes: list[Mesh]) -> Mesh:

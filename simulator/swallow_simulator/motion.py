@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 
 from swallow_core.labels import VOWELS, Label
+from swallow_core.protocol import Step, steps_until
 from swallow_simulator.meshes import Floats, ramp
 from swallow_simulator.person import Habits
 
-Script = Literal["meal", "tasks", "rest", "distractions", "empty"]
+Script = Literal["meal", "tasks", "rest", "distractions", "empty", "protocol"]
 
 # Jaw, pucker and spread in millimetres, at the start and at the end of /eI/, /i:/, /aI/, /oU/ and /u:/.
 _VOWEL_SHAPES = dict(
@@ -42,19 +43,45 @@ class Motion:
         self._now_s = 0.0
 
     def play(self, script: Script) -> "Motion":
-        end_s, rng = float(self._times_s[-1]), self._rng
+        end_s = float(self._times_s[-1])
         self._idle()
         if script == "empty":
             self.curves["away"] += 1
+        elif script == "protocol":
+            for step, start_s in steps_until(end_s):
+                self._obey(step, start_s)
+        elif script != "rest":
+            self._improvise(script, end_s)
+        self.labels = [
+            Label(label.start_s, min(label.end_s, end_s), label.name)
+            for label in self.labels
+            if label.start_s < end_s - 0.1
+        ]
+        return self
+
+    def _obey(self, step: Step, start_s: float) -> None:
+        self._now_s = max(self._now_s, start_s + self._rng.uniform(0.5, 1))
+        once: dict[str, Callable[[], None]] = {name: partial(self.vowel, name) for name in VOWELS}
+        once |= {"eating": self.eat, "drinking": self.drink, "saliva": self.saliva}
+        once |= {"breath": self.breathe, "cough": self.cough, "yawn": self.yawn}
+        repeated = {"talking": [self.talk], "chewing": [self.chew], "moving": [self.nod, self.turn, self.lean]}
+        if action := once.get(step.swallow or step.activity):
+            action()
+        elif choices := repeated.get(step.activity):
+            while self._now_s < start_s + step.seconds - 5:
+                choices[self._rng.integers(len(choices))]()
+
+    def _improvise(self, script: Script, end_s: float) -> None:
+        rng = self._rng
         vowels = [partial(self.vowel, name) for name in VOWELS]
         others: list[Callable[[], None]] = [self.talk, self.chew, self.nod, self.turn, self.lean, self.breathe]
         others += [self.cough, self.yawn, self.talk, self.chew, self.reach] if self._hard else []
         others.append(lambda: vowels[rng.integers(len(vowels))]())
-        swallowing = [self.eat, self.drink, self.drink, self.saliva, self.saliva]
-        paper = [*vowels, self.breathe, self.eat, self.drink]
+        swallowing: list[Callable[[], None]] = [self.eat, self.drink, self.drink, self.saliva, self.saliva]
+        paper: list[Callable[[], None]] = [*vowels, self.breathe, self.eat, self.drink]
         self._now_s = rng.uniform(2, 3)
         turn = 0
-        while self._now_s < end_s and script not in ("rest", "empty"):
+        while self._now_s < end_s:
             if script == "tasks":
                 paper[turn % len(paper)]()
             elif script == "meal" and self._hard and rng.random() < 0.04:
@@ -65,12 +92,6 @@ class Motion:
                 choices[rng.integers(len(choices))]()
             self._now_s += rng.uniform(1.2, 2.2) if script == "tasks" else rng.uniform(0.1, 2.2)
             turn += 1
-        self.labels = [
-            Label(label.start_s, min(label.end_s, end_s), label.name)
-            for label in self.labels
-            if label.start_s < end_s - 0.1
-        ]
-        return self
 
     # The building blocks.
 

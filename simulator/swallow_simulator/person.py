@@ -1,6 +1,6 @@
 """A simulated person: anatomy, dress and habits drawn from a seed, and how the skin moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ class Habits:
 
 
 class Person:
-    """`atypical` people have a goitre that hides the larynx, and swallow with a slow sideways tug of it."""
+    """`atypical` people have a goitre that hides the larynx, and swallow with a sideways tug of it."""
 
     def __init__(self, seed: int, *, hard: bool, atypical: bool = False, scan: Path | None = None) -> None:
         rng = np.random.default_rng([seed, 1])
@@ -72,11 +72,11 @@ class Person:
         if atypical:
             self._bumps = np.array([[0, 9, 9], [rng.uniform(6, 9), 17, 17]], np.float32)
             self._path = np.array([0.45, -0.15], np.float32)
-            self.habits = Habits(**{**vars(self.habits), "thrust_mm": 0, "floor_mm": 0})
+            self.habits = replace(self.habits, thrust_mm=0, floor_mm=0)
 
         self._shapes = _movements(rng, head, skin)
-        self._head_weight = ramp(y + 0.45 * z, rng.uniform(-25, 0), head.cervical[1] + rng.uniform(25, 55))
-        self._head_weight = self._head_weight.astype(np.float32)
+        weight = ramp(y + 0.45 * z, rng.uniform(-25, 0), head.cervical[1] + rng.uniform(25, 55))
+        self._head_weight = weight.astype(np.float32)
         self._pivot = np.array([0, head.cervical[1] + rng.uniform(-10, 35), -45], np.float32)
         self._rest = head.mesh.vertices
         self.neckwear: Mesh | None = None
@@ -206,7 +206,7 @@ def _pose(rest: F32, shapes: F32, amounts: F32, larynx: F32, bumps: F32, shift: 
 @kernel
 def _turn_head(vertices: F32, weight: F32, turn: F32, pivot: F32) -> None:
     for vertex in range(vertices.shape[0]):
-        x, y, z = vertices[vertex, 0] - pivot[0], vertices[vertex, 1] - pivot[1], vertices[vertex, 2] - pivot[2]
+        x, y, z = (vertices[vertex, 0] - pivot[0], vertices[vertex, 1] - pivot[1], vertices[vertex, 2] - pivot[2])
         for axis in range(3):
             turned = turn[axis, 0] * x + turn[axis, 1] * y + turn[axis, 2] * z + pivot[axis]
             vertices[vertex, axis] += weight[vertex] * (turned - vertices[vertex, axis])

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from swallow_core.errors import UserError
 from swallow_core.frames import Camera, Frame, Source
 from swallow_core.labels import Label
 from swallow_simulator.meshes import Floats, rotation
@@ -19,11 +20,15 @@ from swallow_simulator.sensor import Optics, Sensor
 VERSION = 1
 """Raise it when a seed starts to give other video, so that cached crops are made again."""
 
+MAX_SECONDS = 7200
+
 IN_VIEW_SHARE = 0.65
 """The throat is in view when the camera has a line of sight to this share of the larynx's path."""
 
 Conditions = Literal["paper", "hard"]
 
+# How often the camera is waved about. A meal is watched from a stand.
+_HAND_HELD = {"empty": 0.5, "distractions": 0.12}
 _HIPS = np.array([0, -480, -80])
 # Each lens with its minimum range in millimetres, and how often it is drawn.
 _LENSES = [
@@ -49,6 +54,12 @@ class Scene:
     atypical: bool = False
     scan: Path | None = None
 
+    def __post_init__(self) -> None:
+        if self.seed < 0 or self.take < 0:
+            raise UserError("A scene's seed and take cannot be negative.")
+        if not 0 < self.seconds <= MAX_SECONDS:
+            raise UserError(f"A scene lasts more than 0 and at most {MAX_SECONDS} seconds, not {self.seconds:g}.")
+
     @property
     def person(self) -> str:
         return f"simulated-{self.seed}"
@@ -70,7 +81,7 @@ class Simulation(Source):
     input = "simulated"
 
     def __init__(self, scene: Scene) -> None:
-        self.scene, self.duration_s = scene, scene.seconds
+        self.scene, self.duration_s, self.simulated_person = scene, scene.seconds, scene.person
         hard = scene.conditions == "hard"
         self._seeds = [scene.seed, scene.take, *scene.script.encode()]
         rng = np.random.default_rng(self._seeds)
@@ -105,7 +116,7 @@ class Simulation(Source):
         off_centre = rng.uniform(-1, 1, 2) * half_view_deg * (0.4 if hard else 0.08)
         miss = np.array([*off_centre, rng.normal(0, 8 if hard else 1.5)]) + np.zeros((len(self.times_s), 1))
         drift = np.zeros_like(miss)
-        if hard and rng.random() < (0.5 if self.scene.script == "empty" else 0.12):  # Held in the hand.
+        if hard and rng.random() < _HAND_HELD.get(self.scene.script, 0):
             waves = np.sin(2 * np.pi * (self.times_s[:, None, None] * rng.uniform(0.05, 0.9, (6, 4))))
             shake = waves.mean(axis=-1) * np.exp(rng.uniform(-1.2, 1.1))
             miss, drift = miss + 3 * shake[:, :3], 20 * shake[:, 3:]
@@ -121,14 +132,35 @@ class Simulation(Source):
             yield frame
 
     def labels(self) -> list[Label]:
-        """What happened, with the spans out of view among the frames played so far."""
-        labels, start = list(self.motion.labels), 0
-        for name, run in groupby(self._out_of_view):
+        """What happened in the frames played so far. A swallow that they cut short is `unsure`."""
+        unscored, start = list(self._out_of_view), 0
+        end_s = (len(unscored) - 1) / self.camera.fps
+        labels = [label for label in self.motion.labels if label.start_s < end_s]
+        for label in labels:
+            if label.is_swallow and label.end_s >= end_s - 0.001:
+                first = int(label.start_s * self.camera.fps)
+                unscored[first:] = ["unsure"] * (len(unscored) - first)
+        for name, run in groupby(unscored):
             end = start + len(list(run))
             if name:
                 labels.append(Label(round(start / self.camera.fps, 3), round(end / self.camera.fps, 3), name))
             start = end
         return sorted(labels)
+
+    def groups(self) -> list[str]:
+        """What figures can be broken down by."""
+        near = 220 if self.distance_mm < 310 else 310 if self.distance_mm < 400 else 400
+        low = min(int(self.below_deg // 20), 2) * 20
+        return [
+            *(f"person: {tag}" for tag in self.person.tags),
+            f"camera: {near // 10} to {({220: 31, 310: 40, 400: 50})[near]} cm",
+            f"camera: {low} to {low + 20} degrees below",
+            f"camera: {self.camera.fps:g} fps",
+        ]
+
+    def warm_up(self) -> None:
+        """Compile or load the kernels, so that the first frame is on time."""
+        self.render(0, self.new_sensor())
 
     def new_sensor(self) -> Sensor:
         return Sensor(self.optics, np.random.default_rng([*self._seeds, 1]))

@@ -124,7 +124,7 @@ def _rasterise(points: F32, faces: I32, two_sided: bool, inverse: F32) -> None:
         if area == 0 or (area > 0 and not two_sided) or aw * bw * cw == 0:
             continue
         zero, scale = np.float32(0), np.float32(1) / area
-        left, right = max(int(np.ceil(ax + min(zero, bx, cx))), 0), min(int(ax + max(zero, bx, cx)), width - 1)
+        left, right = (max(int(np.ceil(ax + min(zero, bx, cx))), 0), min(int(ax + max(zero, bx, cx)), width - 1))
         top, low = max(int(np.ceil(ay + min(zero, by, cy))), 0), min(int(ay + max(zero, by, cy)), height - 1)
         for y in range(top, low + 1):
             dy = np.float32(y) - ay
@@ -194,4 +194,4 @@ def _seen_share(projected: F32, inverse: F32) -> float:
         x, y = round(projected[i, 0]), round(projected[i, 1])
         if 0 <= x < inverse.shape[1] and 0 <= y < inverse.shape[0] and projected[i, 2] > 0:
             seen += abs(1 / abs(inverse[y, x]) - 1 / projected[i, 2]) < 6
-    return seen / projected.shape[0]
+    return seen / len(projected)

@@ -7,16 +7,16 @@ from swallow_core.geometry import tangents
 from swallow_kernels.jit import F32
 from swallow_simulator.scene import Scene, Simulation
 
-_STILLS = 8
+STILLS = 8
 
 
 def stills(seed: int) -> tuple[np.ndarray, F32]:
     """Thumbnails of one scene, and for each its view, the throat's column and row, and the share seen."""
     simulation = Simulation(Scene(seed, seconds=20, script="empty" if seed % 6 == 0 else "meal"))
-    sensor, thumbnails, curves = simulation.new_sensor(), Thumbnails(simulation.camera), simulation.motion.curves
+    sensor, thumbnails, curves = (simulation.new_sensor(), Thumbnails(simulation.camera), simulation.motion.curves)
     rng = np.random.default_rng(seed)
-    pictures, truths = np.empty((_STILLS, HEIGHT, WIDTH), np.float16), np.empty((_STILLS, 4), np.float32)
-    for still in range(_STILLS):
+    pictures, truths = np.empty((STILLS, HEIGHT, WIDTH), np.float16), np.empty((STILLS, 4), np.float32)
+    for still in range(STILLS):
         index = int(rng.integers(len(simulation.times_s)))
         # A meal has too few covered throats and odd postures to learn from.
         for part, chance, low, high in (

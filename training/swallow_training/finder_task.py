@@ -1,6 +1,7 @@
 """Teaching the throat finder, with stills changed to look like other cameras' and other bodies'."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch.nn import functional
 
 from swallow_core.finder import HEIGHT, MAP_STRIDE, VIEWS, WIDTH
 from swallow_simulator.scene import IN_VIEW_SHARE
-from swallow_training.finder_stills import stills
+from swallow_training.finder_stills import STILLS, stills
 from swallow_training.fitting import Batch, Task
 from swallow_training.networks.finder import FAR_MM
 from swallow_training.workers import each
@@ -19,19 +20,24 @@ _SIZE = torch.tensor([WIDTH, HEIGHT])
 
 class FinderTask(Task):
     def __init__(self, seeds: range) -> None:
-        pictures, truths = zip(*each(stills, seeds, "Simulating"), strict=True)
-        self._pictures = torch.from_numpy(np.concatenate(pictures))[:, None]
-        self._truths = torch.from_numpy(np.concatenate(truths))
-        self._held_out = len(pictures[0]) * max(len(seeds) // 25, 1)
+        self._seeds, self._held_out = seeds, STILLS * max(len(seeds) // 25, 1)
 
-    def epoch(self, network: nn.Module, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+    @cached_property
+    def _stills(self) -> tuple[Tensor, Tensor]:
+        """Made when first needed, which a finished checkpoint never does."""
+        pictures, truths = zip(*each(stills, self._seeds, "Simulating"), strict=True)
+        return torch.from_numpy(np.concatenate(pictures))[:, None], torch.from_numpy(np.concatenate(truths))
+
+    def epoch(self, network: nn.Module, number: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        pictures, truths = self._stills
         while True:
-            picks = torch.from_numpy(rng.integers(self._held_out, len(self._pictures), size))
-            yield _varied(self._pictures[picks].float(), self._truths[picks])
+            picks = torch.from_numpy(rng.integers(self._held_out, len(pictures), size))
+            yield _varied(pictures[picks].float(), truths[picks])
 
     def validation(self) -> Iterator[Batch]:
-        for picks in torch.arange(self._held_out).split(256):
-            yield self._pictures[picks].float(), self._truths[picks]
+        pictures, truths = self._stills
+        for picks in torch.split(torch.arange(self._held_out), 256):
+            yield pictures[picks].float(), truths[picks]
 
     def loss(self, outputs: Tensor, *targets: Tensor) -> Tensor:
         view, column, row, seen_share = targets[0].T
@@ -46,7 +52,7 @@ class FinderTask(Task):
         wanted = (rows[:, :, None] * columns[:, None]).flatten(1)
         place_loss = functional.kl_div(outputs[:, len(VIEWS) :].log_softmax(dim=1), wanted, reduction="none")
         findable = torch.where(view == VIEWS.index("empty"), 0, 0.2 + 0.8 * seen_share)
-        return (2 * clear * view_loss + findable * place_loss.sum(dim=1)).mean()
+        return torch.mean(2 * clear * view_loss + findable * place_loss.sum(dim=1))
 
 
 def _varied(pictures: Tensor, truths: Tensor) -> Batch:
@@ -67,8 +73,7 @@ def _varied(pictures: Tensor, truths: Tensor) -> Batch:
     sources = sources / _SIZE * 2 - 1
     # Smooth surfaces are interpolated. Edges and holes are not.
     nearest, smooth = (
-        functional.grid_sample(pictures + 1, sources, mode, align_corners=False) - 1
-        for mode in ("nearest", "bilinear")
+        functional.grid_sample(pictures + 1, sources, mode, align_corners=False) - 1 for mode in ("nearest", "bilinear")
     )
     pictures = torch.where((nearest > 0) & ((smooth - nearest).abs() < 0.02 * nearest), smooth, nearest)
     pictures = torch.where(pictures > 0, pictures * draw(0.9, 1.1) / zoom.view(-1, 1, 1, 1) ** 0.7, pictures)

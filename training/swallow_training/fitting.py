@@ -1,12 +1,16 @@
 """The training loop: resumable, on a GPU if there is one, and on several processes under torchrun."""
 
 import copy
+import ctypes
 import math
 import os
+import platform
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +28,8 @@ Batch = tuple[Tensor, ...]
 
 class Task(ABC):
     @abstractmethod
-    def epoch(self, network: nn.Module, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Endless batches of `size`. The network, in evaluation mode, may be used to choose them."""
+    def epoch(self, network: nn.Module, number: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """An epoch's batches of `size`. The network, in evaluation mode, may be used to choose them."""
 
     @abstractmethod
     def validation(self) -> Iterator[Batch]:
@@ -55,7 +59,7 @@ def ranks() -> Iterator[Ranks]:
     if gpu:
         torch.cuda.set_device(device)
     if count > 1:
-        distributed.init_process_group("nccl" if gpu else "gloo")
+        distributed.init_process_group("nccl" if gpu else "gloo", timeout=timedelta(hours=12))  # Cropping is slow.
     try:
         yield Ranks(rank, count, device)
     finally:
@@ -73,25 +77,32 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
 
     `checkpoint` is written after each epoch and continued from, so its name must identify the job.
     """
+    _keep_freed_memory()
     network.to(place.device)
     optimiser = torch.optim.AdamW(
         network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     progress: dict[str, Any] = {"epoch": 0, "best_epoch": 0, "best_loss": math.inf, "best": None}
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=place.device, weights_only=True)
+    found = [torch.load(checkpoint, "cpu", weights_only=True) if place.rank == 0 and checkpoint.exists() else None]
+    if place.count > 1:
+        distributed.broadcast_object_list(found)  # Other machines may not have the file.
+    if saved := found[0]:
         network.load_state_dict(saved.pop("network"))
         optimiser.load_state_dict(saved.pop("optimiser"))
         progress = saved
+    # The strides that it warns of differ only in dimensions of size one.
+    warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
     shared = nn.parallel.DistributedDataParallel(network) if place.count > 1 else network
     total = schedule.epochs * schedule.steps
     done = progress["epoch"] * schedule.steps
-    with tqdm(desc="Training", total=total, initial=done, unit="step", disable=None if place.rank == 0 else True) as bar:
+    with tqdm(
+        desc="Training", total=total, initial=done, unit="step", disable=None if place.rank == 0 else True
+    ) as bar:
         while progress["epoch"] < min(schedule.epochs, progress["best_epoch"] + schedule.patience):
             # Seeded by epoch, a resumed run takes the same path as one that never stopped.
             rng = np.random.default_rng([seed, progress["epoch"], place.rank])
             torch.manual_seed(int(rng.integers(2**62)))
-            batches = task.epoch(network.eval(), max(schedule.batch // place.count, 2), rng)
+            batches = task.epoch(network.eval(), progress["epoch"], max(schedule.batch // place.count, 2), rng)
             mean_loss = 0.0
             for step in range(schedule.steps):
                 inputs, *targets = (tensor.to(place.device) for tensor in next(batches))
@@ -117,6 +128,14 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
                 draft.replace(checkpoint)
     network.load_state_dict(progress["best"])
     network.cpu().eval()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large tensors back to the kernel, and then spends a fifth of each step faulting them in."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_max, trim_threshold = -4, -1
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
 
 
 def _validation_loss(network: nn.Module, task: Task, place: Ranks) -> float:

@@ -1,11 +1,11 @@
 """How to train: the schedules, and the presets that bundle one with a network and its input."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from swallow_core.settings import Crop, Detector, Encoding, Settings, Strict
+from swallow_core.settings import Crop, Detector, Encoding, Settings, Strict, merged
 
 Architecture = Literal["x3d-compact", "x3d", "slowfast", "r2plus1d", "timesformer", "vivit"]
 Activation = Literal["relu", "leaky_relu", "gelu", "elu", "silu", "glu"]
@@ -35,6 +35,10 @@ class Recipe(Strict):
     settings: Settings
     schedule: Schedule
 
+    def changed(self, **changes: Any) -> "Recipe":
+        """Nested dictionaries change parts of a section, and None changes nothing."""
+        return merged(self, changes, "These options do not fit")
+
 
 FINDER_SCHEDULE = Schedule(epochs=14, steps=500, batch=64, learning_rate=4e-3, weight_decay=0.02)
 
@@ -49,15 +53,13 @@ RECIPES = {
         examples="windows",
         architecture="x3d-compact",
         settings=Settings(),
-        schedule=Schedule(epochs=24, steps=400, batch=32, learning_rate=3e-3, weight_decay=0.05),
+        schedule=Schedule(epochs=18, steps=400, batch=32, learning_rate=3e-3, weight_decay=0.05),
     ),
     "paper": Recipe(
         examples="clips",
         architecture="x3d",
         settings=Settings(
-            crop=Crop(method="centroid"),
-            encoding=Encoding(name="range", size_px=224),
-            detector=Detector(min_gap_s=1.0),
+            crop=Crop(method="centroid"), encoding=Encoding(name="range", size_px=224), detector=Detector(min_gap_s=1.0)
         ),
         # The steps of an epoch are replaced by one pass over the clips.
         schedule=Schedule(epochs=100, steps=1, batch=4, learning_rate=1e-4, cosine=False, keep_best=True),

@@ -1,0 +1,90 @@
+"""Where to crop, and whether there is anything to see."""
+
+import math
+from typing import Literal
+
+from swallow_core.finder import Sighting
+from swallow_core.frames import Camera
+from swallow_core.geometry import Box, tangents
+from swallow_core.settings import Settings
+
+View = Literal["watching", "no_subject", "obscured"]
+
+REFERENCE_FOCAL_PX = Camera().focal_px
+"""The paper's lens. Settings in pixels mean this lens's pixels."""
+
+_IN_VIEW = 0.25  # Low, because a swallow that is not looked for is lost for good.
+_LOST_AFTER_S = 3.0
+_ZOOM_HOLD = 0.15
+_BLIND_SHARE = 0.3
+_SUBJECT_SHARE = 0.03  # A head at 60 cm fills about this much of a D435's picture.
+_CENTROID_LAG_S = 0.15
+_SETTLE_S = {"watching": 0.15, "no_subject": 0.55, "obscured": 0.55}
+
+
+def view_from_finder(sighting: Sighting) -> View:
+    if sighting.in_view >= _IN_VIEW:
+        return "watching"
+    return _nobody_seen(sighting.reading_share) if sighting.empty > 0.5 else "obscured"
+
+
+def view_from_silhouette(subject_share: float, reading_share: float) -> View:
+    return "watching" if subject_share >= _SUBJECT_SHARE else _nobody_seen(reading_share)
+
+
+def _nobody_seen(reading_share: float) -> View:
+    """A picture that is mostly holes may hide anyone, so it never counts as an empty seat."""
+    return "no_subject" if reading_share >= _BLIND_SHARE else "obscured"
+
+
+class SteadyView:
+    """Follows a view only once it has lasted, so that a passing spoon is no change of state."""
+
+    def __init__(self) -> None:
+        self.view: View | None = None
+        self._confirmed_s = 0.0
+
+    def update(self, view: View, time_s: float) -> View:
+        if self.view in (None, view) or time_s - self._confirmed_s > _SETTLE_S[view]:
+            self.view, self._confirmed_s = view, time_s
+        return self.view or view
+
+
+class CropPlacer:
+    """Holds the crop still while the person is: one that followed every frame would move more than the skin."""
+
+    def __init__(self, camera: Camera, settings: Settings) -> None:
+        self.box: Box | None = None
+        self._camera, self._crop, self._cells = camera, settings.crop, settings.encoding.size_px
+        self._smoothed: Box | None = None
+        self._followed_s = -math.inf
+
+    def follow_centroid(self, column: float, row: float, time_s: float) -> None:
+        crop = self._crop
+        x, y = tangents(self._camera, column, row)
+        above = (crop.above_px - crop.size_px / 2) / REFERENCE_FOCAL_PX
+        weight = 1 - math.exp((self._followed_s - time_s) / _CENTROID_LAG_S)
+        self._follow(Box(x, y - above, crop.size_px / REFERENCE_FOCAL_PX), weight, crop.hold_px / crop.size_px)
+        self._followed_s = time_s
+
+    def follow_throat(self, sighting: Sighting, time_s: float) -> None:
+        """While the throat is covered the crop waits where it was, but not for ever."""
+        crop, seen = self._crop, sighting.in_view >= _IN_VIEW
+        lost = time_s - self._followed_s > _LOST_AFTER_S
+        if sighting.range_mm is None or sighting.range_mm > crop.far_mm or not (seen or lost):
+            return
+        target = Box(sighting.x, sighting.y, crop.field_mm / max(sighting.range_mm, crop.field_mm))
+        self._follow(target, 1 if lost and seen else 0.5, crop.hold_mm / crop.field_mm)
+        if seen:
+            self._followed_s = time_s
+
+    def _follow(self, target: Box, weight: float, hold_share: float) -> None:
+        last = self._smoothed or target
+        x, y, side = self._smoothed = Box(*(a + weight * (b - a) for a, b in zip(last, target, strict=True)))
+        if self.box and abs(side / self.box.side - 1) < _ZOOM_HOLD:
+            side = self.box.side
+            if math.hypot(x - self.box.x, y - self.box.y) <= hold_share * side:
+                return
+        # On the network's own grid, frames from before and after a move line up exactly.
+        cell = side / self._cells
+        self.box = Box(round(x / cell) * cell, round(y / cell) * cell, side)

@@ -1,0 +1,82 @@
+"""From raw frames to the ring of crops. Monitoring, training and evaluation all go through here."""
+
+import math
+
+import numpy as np
+
+from swallow_core.crops import CropRing
+from swallow_core.finder import Network, ThroatFinder
+from swallow_core.frames import Camera, Frame
+from swallow_core.framing import CropPlacer, SteadyView, View, view_from_finder, view_from_silhouette
+from swallow_core.settings import Settings
+from swallow_core.stopwatch import Stopwatch
+from swallow_kernels import DepthFilter, silhouette_moments
+
+_LOOK_EVERY_S = 0.19
+_MIN_SEEN_SHARE = 0.12
+
+
+class Preprocessor:
+    def __init__(
+        self, camera: Camera, settings: Settings, finder: Network | None, stopwatch: Stopwatch | None = None
+    ) -> None:
+        self.camera, self._settings, self._stopwatch = camera, settings, stopwatch or Stopwatch()
+        self._filter = DepthFilter(
+            width=camera.width,
+            height=camera.height,
+            focal_px=camera.focal_px,
+            baseline_mm=camera.baseline_mm,
+            depth_unit_m=camera.depth_unit_m,
+            **settings.filters.model_dump(),
+        )
+        self.filtered = np.zeros((camera.height, camera.width), np.uint16)
+        self._finder = ThroatFinder(camera, finder) if finder and settings.needs_finder else None
+        self.ring = CropRing(camera, settings)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everything, as after a gap in the stream."""
+        self._filter.reset()
+        self.ring.clear()
+        self._placer, self._steady = CropPlacer(self.camera, self._settings), SteadyView()
+        self._looked_s = -math.inf
+        self._found: View = "obscured"
+
+    @property
+    def view(self) -> View | None:
+        return self._steady.view
+
+    def step(self, frame: Frame) -> None:
+        crop, time_s, stopwatch = self._settings.crop, frame.time_s, self._stopwatch
+        stopwatch.start()
+        if self._finder and time_s - self._looked_s >= _LOOK_EVERY_S:
+            sighting = self._finder.look(frame)
+            self._looked_s, self._found = time_s, view_from_finder(sighting)
+            if crop.method == "throat":
+                self._placer.follow_throat(sighting, time_s)
+            stopwatch.lap("finder")
+        view = self._found
+        if crop.in_view_check and view == "no_subject" and self.view in (None, view):
+            # The finder reads raw frames, so an empty seat needs no filtering.
+            if self.ring.crops:
+                self._filter.reset()
+                self.ring.clear()
+            self._steady.update(view, time_s)
+            return
+
+        self._filter.apply(frame.depth, self.filtered)
+        stopwatch.lap("filters")
+        if crop.method == "centroid" or not crop.in_view_check:
+            area, sum_x, sum_y, readings = silhouette_moments(self.filtered, self._filter.measured, self.ring.far)
+            if crop.method == "centroid" and area:
+                self._placer.follow_centroid(sum_x / area, sum_y / area, time_s)
+            if not crop.in_view_check:
+                view = view_from_silhouette(area / self.filtered.size, readings / self.filtered.size)
+        box = self._placer.box
+        latest = self.ring.add(self.filtered, self._filter.measured, box, time_s) if box else None
+        if view == "watching" and (latest is None or latest.seen_share < _MIN_SEEN_SHARE):
+            view = "obscured"
+        view = self._steady.update(view, time_s)
+        if latest:
+            latest.watched = view == "watching"
+        stopwatch.lap("crop")

@@ -1,0 +1,42 @@
+"""Recordings as sources: our own Matroska files, the RealSense SDK's files, and folders of PNGs."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+from swallow_core.errors import CutOffError, UserError
+from swallow_core.frames import Frame, Source
+
+SUFFIXES = (".mkv", ".bag", ".db3")
+
+
+def open_recording(path: Path, **lens: float | None) -> Source:
+    """`lens` may give `fps`, `focal_px`, `baseline_mm` and `depth_unit_m` for PNGs, which hold none."""
+    given = {name: value for name, value in lens.items() if value is not None}
+    if not path.exists():
+        raise UserError(f"{path} does not exist.")
+    # Each reader brings a large library, so only the one that is needed is imported.
+    if path.is_dir():
+        from swallow_core.recordings.png_folder import PngFolder
+
+        return PngFolder(path, given)
+    if path.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{path} is not a recording. Give a .mkv, .bag or .db3 file, or a folder of 16-bit PNGs.")
+    if path.stat().st_size == 0:
+        raise UserError(f"{path} is empty.")
+    if given:
+        raise UserError(f"{path} names its own lens and rate. Leave out {', '.join(given)}, which are for PNGs.")
+    if path.suffix.lower() == ".mkv":
+        from swallow_core.recordings.matroska import MatroskaRecording
+
+        return MatroskaRecording(path)
+    from swallow_core.recordings.sdk_file import SdkRecording
+
+    return SdkRecording(path)
+
+
+def whole_frames(source: Source) -> Generator[Frame, None, None]:
+    """A recording that was cut off is good as far as it goes."""
+    try:
+        yield from source.frames()
+    except CutOffError:
+        return

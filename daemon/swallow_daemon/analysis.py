@@ -1,0 +1,88 @@
+"""`swallowd analyze`: the daemon's monitor over a file, as fast as it will go."""
+
+import json
+import queue
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from tqdm import tqdm
+
+from swallow_core.crops import MAX_GAP_S
+from swallow_core.frames import Frame, Source
+from swallow_daemon.engine import Engine
+from swallow_daemon.journal import Journal, Message
+from swallow_daemon.monitor import Monitor
+from swallow_daemon.wording import in_words
+
+_READ_AHEAD = 8
+
+
+def analyze(source: Source, engine: Engine, *, device: str, as_json: bool) -> None:
+    """If the file turns out to be damaged, what was found up to there is still printed."""
+    counts: Counter[str] = Counter()
+    seconds: dict[str, float] = {}
+
+    def show(message: Message) -> None:
+        counts[message["type"]] += 1
+        if line := json.dumps(message) if as_json else in_words(message):
+            tqdm.write(line, sys.stdout)
+
+    shape = "{percentage:3.0f}%|{bar}| {n:.0f} of {total:.0f} s, {remaining} left" if source.duration_s else "{n:.0f} s"
+    with tqdm(total=source.duration_s, bar_format=shape, leave=False, disable=None) as bar:
+        monitor = Monitor(engine, Journal(None), show, device=device, source=source.input)
+        last_s = 0.0
+        try:
+            for frame in _read_ahead(source):
+                doing = "camera_fault" if frame.time_s - last_s > MAX_GAP_S else monitor.state
+                seconds[doing] = seconds.get(doing, 0) + frame.time_s - last_s
+                monitor.step(frame)
+                counts["frames"] += 1
+                if int(frame.time_s) > int(last_s):
+                    monitor.heartbeat()
+                    bar.update(min(frame.time_s, bar.total or frame.time_s) - bar.n)
+                last_s = frame.time_s
+        finally:
+            monitor.finish()
+    print(_summary(monitor, counts, seconds), file=sys.stderr if as_json else sys.stdout)
+
+
+def _summary(monitor: Monitor, counts: Counter[str], seconds: dict[str, float]) -> str:
+    name, watched_s = "swallow" if monitor.commissioned else "candidate", seconds.get("watching", 0)
+    found = f"{counts[name]} {name}{'s' * (counts[name] != 1)} in the {watched_s:.1f} s when a throat was in view."
+    return (
+        f"{monitor.engine} read {counts['frames']} frames, {sum(seconds.values()):.1f} s, of {monitor.input} input.\n"
+        + (found if watched_s else "No throat was in view, so nothing is known about swallows.")
+    )
+
+
+def _read_ahead(source: Source) -> Iterator[Frame]:
+    """Decoding takes longer than the pipeline, so it gets a thread of its own. No frame is dropped."""
+    frames: queue.Queue[Frame | Exception | None] = queue.Queue(_READ_AHEAD)
+    abandoned = threading.Event()
+
+    def read() -> None:
+        try:
+            with closing(source.frames()) as playing:
+                for frame in playing:
+                    frames.put(replace(frame, depth=frame.depth.copy()))
+                    if abandoned.is_set():
+                        break
+            frames.put(None)
+        except Exception as error:
+            frames.put(error)
+
+    threading.Thread(target=read, name="read", daemon=True).start()
+    item: Frame | Exception | None = None
+    try:
+        while isinstance(item := frames.get(), Frame):
+            yield item
+    finally:
+        abandoned.set()
+        while isinstance(item, Frame):  # Let the reader close its file.
+            item = frames.get()
+    if item:
+        raise item

@@ -1,0 +1,63 @@
+"""The bounded ring between the capture thread and the pipeline."""
+
+import threading
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from swallow_core.frames import Frame
+from swallow_kernels.jit import U16
+
+
+class FrameRing:
+    """`put` never waits: when the ring is full, the oldest frame is dropped and counted. Buffers are reused."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.received = self.dropped = self.lost = 0
+        """`lost` counts the frames that went missing before they got here."""
+        self._waiting: deque[Frame] = deque()
+        self._spare: list[U16] = []
+        self._lent: U16 | None = None
+        self._changed = threading.Condition()
+        self._closed = False
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def drained(self) -> bool:
+        return self._closed and not self._waiting
+
+    def put(self, frame: Frame) -> None:
+        with self._changed:
+            if len(self._waiting) == self.capacity:
+                self._spare.append(self._waiting.popleft().depth)
+                self.dropped += 1
+            buffer = self._spare.pop() if self._spare else None
+            if buffer is None or buffer.shape != frame.depth.shape:
+                buffer = np.empty(frame.depth.shape, np.uint16)
+            buffer[...] = frame.depth
+            self._waiting.append(replace(frame, depth=buffer))
+            self.received += 1
+            self.lost += frame.lost
+            self._changed.notify()
+
+    def get(self, timeout_s: float) -> Frame | None:
+        """The frame's pixels are good until the next call."""
+        with self._changed:
+            if self._lent is not None:
+                self._spare.append(self._lent)
+                self._lent = None
+            self._changed.wait_for(lambda: self._waiting or self._closed, timeout_s)
+            if not self._waiting:
+                return None
+            frame = self._waiting.popleft()
+            self._lent = frame.depth
+            return frame
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()

@@ -1,0 +1,99 @@
+"""The pipeline's results as messages. `run` and `analyze` both speak through here."""
+
+from collections.abc import Callable
+from datetime import datetime, timezone
+from typing import Literal
+
+from swallow_core.crops import MAX_GAP_S
+from swallow_core.detection import Detection
+from swallow_core.frames import Frame, Input
+from swallow_core.stopwatch import Stopwatch
+from swallow_daemon.engine import Engine
+from swallow_daemon.journal import Journal, Message
+
+SCHEMA = 1
+
+State = Literal["starting", "watching", "no_subject", "obscured", "paused", "camera_fault"]
+
+
+class Monitor:
+    """Each numbered message is stored before `send` sees it."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        journal: Journal,
+        send: Callable[[Message], object],
+        *,
+        device: str,
+        source: Input,
+        stopwatch: Stopwatch | None = None,
+    ) -> None:
+        self.engine, self.journal, self._send = engine, journal, send
+        self.device, self.input = device, source
+        self.pipeline = engine.pipeline(stopwatch=stopwatch)
+        self.commissioned = engine.commissioned(source)
+        self.state: State = "starting"
+        self.detail: str | None = None
+        self.stream_s: float | None = None
+        self._send(journal.store(self._status()))
+
+    def step(self, frame: Frame, *, shed: bool = False) -> None:
+        if self.stream_s is not None and frame.time_s - self.stream_s > MAX_GAP_S and self.state != "camera_fault":
+            self.fault("Frames are missing.")
+        self.stream_s = frame.time_s
+        self._report(self.pipeline.step(frame, shed=shed))
+        self._change_to(self.pipeline.view or "starting")
+
+    def fault(self, detail: str) -> None:
+        self.finish()
+        self._change_to("camera_fault", detail)
+
+    def finish(self) -> None:
+        self._report(self.pipeline.finish())
+
+    def heartbeat(self) -> None:
+        self._send(self._status())
+
+    def _change_to(self, state: State, detail: str | None = None) -> None:
+        self.detail = detail
+        if state != self.state:
+            self.state = state
+            self._send(self.journal.store(self._status()))
+
+    def _report(self, detections: list[Detection]) -> None:
+        for found in detections:
+            event = self._message(
+                "swallow" if self.commissioned else "candidate",
+                start_s=round(found.start_s, 3),
+                end_s=round(found.end_s, 3),
+                kind=found.kind,
+                confidence=round(found.confidence, 3),
+                model=self.engine.model.id,
+            )
+            self._send(self.journal.store(event))
+
+    def _status(self) -> Message:
+        return self._message(
+            "status",
+            state=self.state,
+            commissioned=self.commissioned,
+            last_seq=self.journal.last_seq,
+            activity=self.pipeline.activity,
+            detail=self.detail,
+            stream_s=round(self.stream_s or 0, 3),
+            model=self.engine.model.id,
+            runtime=self.engine.runtime.name,
+        )
+
+    def _message(self, kind: str, /, **fields: object) -> Message:
+        now = datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return {
+            "schema": SCHEMA,
+            "type": kind,
+            "device": self.device,
+            "journal": self.journal.id,
+            "input": self.input,
+            "time": now,
+            **fields,
+        }

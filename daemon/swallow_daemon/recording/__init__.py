@@ -1,0 +1,1 @@
+"""Making labelled recordings at a site, and correcting them."""

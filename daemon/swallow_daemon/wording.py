@@ -1,0 +1,18 @@
+"""Messages as lines for people."""
+
+from swallow_daemon.journal import Message
+
+
+def in_words(message: Message) -> str | None:
+    """None for a status that only repeats the state."""
+    if message["type"] in ("swallow", "candidate"):
+        kind = "" if message["kind"] == "unknown" else f", {message['kind']}"
+        span = f"{message['start_s']:8.1f} s  {message['type']} until {message['end_s']:.1f} s"
+        return f"{span}{kind}, confidence {message['confidence']:.2f}"
+    if message["type"] == "status" and "seq" in message:
+        return state_in_words(message)
+    return None
+
+
+def state_in_words(status: Message) -> str:
+    return f"{status['stream_s']:8.1f} s  {status['state']}" + (f": {status['detail']}" if status["detail"] else "")

@@ -1,0 +1,86 @@
+"""A model's card: what it expects, what it was trained on, and what it has been shown to do."""
+
+import hashlib
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from swallow_core.frames import Input
+from swallow_core.labels import ACTIVITY_OF, SWALLOWS
+from swallow_core.settings import Settings, Strict
+
+FORMAT = 1
+
+Reality = Literal["simulated", "real"]
+Precision = Literal["fp32", "fp16"]
+
+
+def reality(source: Input) -> Reality:
+    return "simulated" if source == "simulated" else "real"
+
+
+class NetworkSpec(Strict):
+    architecture: str
+    activation: str = "relu"
+    slope: float = Field(0.01, description="Of LeakyReLU")
+    classes: list[str]
+    timing: bool = Field(description="Two more outputs place the swallow: its offset in s, and ln of its length")
+
+    @field_validator("classes")
+    @classmethod
+    def _known(cls, classes: list[str]) -> list[str]:
+        if not set(classes) <= {*SWALLOWS, *ACTIVITY_OF} or not set(classes) & set(SWALLOWS):
+            raise ValueError("must be labels, and include a kind of swallow")
+        return classes
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) + 2 * self.timing
+
+
+class Training(Strict):
+    """One run. Its people and recordings include those that were only used for validation."""
+
+    part: Literal["finder", "network"]
+    command: str
+    inputs: list[Reality]
+    minutes: float | None = Field(None, description="Of video; the finder learns from stills")
+    people: list[str] = Field([], description="The names of their folders")
+    simulated_seeds: list[tuple[int, int]] = Field([], description="Simulated people, from and up to")
+    recordings: list[str] = Field([], description="SHA-256 of each")
+    split: Literal["person", "clip"] = "person"
+
+    def included(self, person: str) -> bool:
+        prefix, _, seed = person.partition("-")
+        by_seed = prefix == "simulated" and seed.isdecimal()
+        return person in self.people or (by_seed and any(a <= int(seed) < b for a, b in self.simulated_seeds))
+
+
+class Evaluation(Strict):
+    input: Reality
+    passed: bool
+    shortfalls: list[str]
+    fingerprint: str
+    precision: Precision
+    date: str
+    data: str = Field(description="The arguments of `swallow-model evaluate` that name what it ran on")
+    figures: dict[str, float | None]
+
+
+class Card(Strict):
+    format: Literal[1] = 1
+    name: str
+    network: NetworkSpec
+    settings: Settings
+    typical_swallow_s: float = Field(gt=0, description="The length of an event, where the network gives none")
+    sha256: dict[str, str] = Field(description="Of each other file in the folder")
+    training: list[Training]
+    evaluations: list[Evaluation] = Field([], description="Oldest first")
+
+    def fingerprint(self, settings: Settings) -> str:
+        """Changes with anything but precision that could change a detection.
+
+        Defaults are written out, so that a release which changes one voids the passes that relied on it.
+        """
+        parts = [*sorted(self.sha256.values()), self.network.model_dump_json(), settings.model_dump_json()]
+        return hashlib.sha256("\n".join([*parts, str(self.typical_swallow_s)]).encode()).hexdigest()

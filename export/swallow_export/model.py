@@ -1,0 +1,120 @@
+"""A model folder. Nothing in one is code, and loading one runs none."""
+
+import hashlib
+import io
+import json
+import shutil
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from swallow_core.errors import UserError
+from swallow_core.settings import Settings, first_problem, merged
+from swallow_export.card import FORMAT, Card, Evaluation, Precision, Reality
+from swallow_kernels.jit import F32
+
+BUNDLED = Path(__file__).parent / "bundled"
+CARD, NETWORK, FINDER, CHECK = "card.json", "network.onnx", "finder.onnx", "check.npz"
+
+_MAX_BYTES = {CARD: 16 << 20, NETWORK: 1 << 30, FINDER: 64 << 20, CHECK: 64 << 20}
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    card: Card
+    files: Mapping[str, bytes]
+    settings: Settings
+    """The card's, unless the site has changed some."""
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> "Model":
+        folder = folder or BUNDLED
+        card = _parse_card(folder / CARD)
+        files = {name: _read(folder / name) for name in (NETWORK, FINDER, CHECK)}
+        for name, content in files.items():
+            if sha256(content) != card.sha256.get(name):
+                raise UserError(f"{folder / name} is not the file that its card describes. Copy the model again.")
+        return cls(folder, card, files, card.settings)
+
+    @property
+    def id(self) -> str:
+        return f"{self.card.name}-{self.card.sha256[NETWORK][:8]}"
+
+    def with_settings(self, changes: Mapping[str, Mapping[str, object]]) -> "Model":
+        settings = merged(self.settings, changes, "These settings do not fit the model")
+        if settings.input_shape != self.settings.input_shape or settings.encoding != self.settings.encoding:
+            raise UserError("A model's encoding and its frames in a window are set when it is trained.")
+        return replace(self, settings=settings)
+
+    def known_answer(self) -> tuple[F32, F32]:
+        """An input, and the output that PyTorch gave for it."""
+        try:
+            with np.load(io.BytesIO(self.files[CHECK])) as check:
+                return check["input"].astype(np.float32), check["output"]
+        except (ValueError, KeyError, zipfile.BadZipFile) as error:
+            raise UserError(f"{self.folder / CHECK} is damaged ({error}).") from None
+
+    def commissioned(self, reality: Reality, precision: Precision) -> bool:
+        """Whether detections on this kind of input may be called swallows. The latest evaluation decides."""
+        wanted = (reality, precision, self.card.fingerprint(self.settings))
+        verdicts = [e.passed for e in self.card.evaluations if (e.input, e.precision, e.fingerprint) == wanted]
+        return bool(verdicts and verdicts[-1])
+
+    def voided_pass(self, reality: Reality, precision: Precision) -> Evaluation | None:
+        """A pass that was earned with other weights, settings or precision, where none holds now."""
+        now = (precision, self.card.fingerprint(self.settings))
+        earned = [e for e in self.card.evaluations if e.passed and e.input == reality]
+        earlier = [e for e in earned if (e.precision, e.fingerprint) != now]
+        return earlier[-1] if earlier and not self.commissioned(reality, precision) else None
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def require_new(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise UserError(f"{folder} is not empty. Name a new folder.")
+
+
+def save_model(folder: Path, card: Card, files: Mapping[str, bytes]) -> None:
+    """The folder appears whole or not at all."""
+    require_new(folder)
+    draft = folder.resolve().with_name(f".{folder.resolve().name}.part")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    for name, content in files.items():
+        (draft / name).write_bytes(content)
+    save_card(draft, card)
+    draft.replace(folder.resolve())
+
+
+def save_card(folder: Path, card: Card) -> None:
+    draft = folder / f"{CARD}.part"
+    draft.write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    draft.replace(folder / CARD)
+
+
+def _read(path: Path) -> bytes:
+    if not path.is_file():
+        raise UserError(f"{path.parent} is not a model folder: it has no {path.name}.")
+    if path.stat().st_size > _MAX_BYTES[path.name]:
+        raise UserError(f"{path} is over the limit of {_MAX_BYTES[path.name] >> 20} MB.")
+    return path.read_bytes()
+
+
+def _parse_card(path: Path) -> Card:
+    try:
+        fields = json.loads(_read(path))
+        if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
+            raise UserError(f"{path} has format {fields['format']}, and this release reads {FORMAT}. Upgrade swallowd.")
+        return Card.model_validate(fields)
+    except ValidationError as error:
+        raise UserError(f"{path} is damaged: {first_problem(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is damaged: {error}.") from None

@@ -1,0 +1,47 @@
+"""Choosing a runtime, and proving it against the model's known answer before it is trusted."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from swallow_core.errors import UserError
+from swallow_export.model import NETWORK, Model
+from swallow_export.runtimes.base import NotInstalledError, Runtime, RuntimeName
+from swallow_export.runtimes.onnxruntime_gpu import OnnxRuntimeGpu
+from swallow_export.runtimes.openvino import OpenVino
+from swallow_export.runtimes.tensorrt import TensorRt
+
+__all__ = ["RuntimeName", "open_runtime"]
+
+log = logging.getLogger(__name__)
+
+_BEST_FIRST: dict[str, Callable[[bytes], Runtime]] = {
+    TensorRt.name: TensorRt,
+    OnnxRuntimeGpu.name: OnnxRuntimeGpu,
+    OpenVino.name: OpenVino,
+}
+_TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2}  # Of the largest output.
+
+
+def open_runtime(model: Model, name: RuntimeName = "auto") -> Runtime:
+    """`auto` takes the best runtime that works. One that is asked for by name never falls back."""
+    *preferred, last = _BEST_FIRST if name == "auto" else [name]
+    for candidate in preferred:
+        try:
+            return _proven(model, candidate)
+        except UserError as error:
+            level = logging.DEBUG if isinstance(error, NotInstalledError) else logging.WARNING
+            log.log(level, "Not using %s: %s", candidate, error)
+    return _proven(model, last)
+
+
+def _proven(model: Model, name: str) -> Runtime:
+    runtime = _BEST_FIRST[name](model.files[NETWORK])
+    inputs, expected = model.known_answer()
+    if inputs.shape != model.settings.input_shape or expected.shape != (model.card.network.outputs,):
+        raise UserError(f"The card in {model.folder} does not describe its network's input and output.")
+    error = float(np.abs(runtime(inputs) - expected).max())
+    if error > _TOLERANCE[runtime.precision] * max(float(np.abs(expected).max()), 1):
+        raise UserError(f"{name} gets the model's known answer wrong by {error:.3g}, so it cannot be trusted.")
+    return runtime

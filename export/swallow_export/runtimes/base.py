@@ -1,0 +1,41 @@
+"""What a runtime is."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from swallow_core.errors import UserError
+from swallow_export.card import Precision
+from swallow_kernels.jit import F32
+
+RuntimeName = Literal["auto", "tensorrt", "onnxruntime-gpu", "openvino"]
+
+
+class NotInstalledError(UserError):
+    """Unlike a runtime that is there and does not work, this is no cause for a warning."""
+
+
+class InferenceError(UserError):
+    """A runtime that was working has failed. CUDA does not recover from that, so the process must end."""
+
+
+class Runtime(ABC):
+    """Runs one network with one input and one output, from one thread."""
+
+    name: ClassVar[RuntimeName]
+    precision: ClassVar[Precision]
+
+    @abstractmethod
+    def _run(self, inputs: F32) -> F32: ...
+
+    def __call__(self, inputs: F32) -> F32:
+        outputs = self._run(inputs).ravel()
+        if not np.isfinite(outputs).all():
+            raise InferenceError(f"{self.name} returned scores that are not numbers.")
+        return outputs
+
+
+def last_line(error: Exception) -> str:
+    """Runtimes' messages run to many lines of source locations, with the cause at the end."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[-1][:300]

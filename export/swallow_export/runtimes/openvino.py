@@ -1,0 +1,34 @@
+"""OpenVINO on the CPU, the runtime of the base install."""
+
+from swallow_core.errors import UserError
+from swallow_export.privacy import import_quietly
+from swallow_export.runtimes.base import Runtime, last_line
+from swallow_kernels.jit import F32
+
+_OPTIONS = {
+    "PERFORMANCE_HINT": "LATENCY",
+    # Left alone it picks bfloat16 or FP16 on some processors, and a model's pass holds for one precision.
+    "INFERENCE_PRECISION_HINT": "f32",
+    # A second thread costs more CPU time than it saves on networks this small.
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+}
+
+
+class OpenVino(Runtime):
+    name = "openvino"
+    precision = "fp32"
+
+    def __init__(self, network: bytes) -> None:
+        core = import_quietly("openvino").Core()
+        try:
+            compiled = core.compile_model(core.read_model(network), "CPU", _OPTIONS)
+        except RuntimeError as error:
+            raise UserError(f"OpenVINO cannot load the network: {last_line(error)}") from None
+        self._request = compiled.create_infer_request()
+        self._input = self._request.get_input_tensor().data
+
+    def _run(self, inputs: F32) -> F32:
+        self._input[...] = inputs
+        outputs: F32 = self._request.infer()[0]
+        return outputs

@@ -1,0 +1,62 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from helpers import MEAL
+from swallow_core.errors import UserError
+from swallow_core.realsense import load_sdk
+from swallow_daemon.engine import Engine
+from swallow_export.model import BUNDLED, Model
+from swallow_training.simulating import recording_path, write_scene
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-system", action="store_true", help="Fail, not skip, without a system package.")
+
+
+@pytest.fixture(scope="session")
+def lacking(request):
+    return pytest.fail if request.config.getoption("--require-system") else pytest.skip
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp(name)))
+        yield
+
+
+@pytest.fixture(scope="session")
+def rs(lacking):
+    try:
+        return load_sdk()
+    except UserError as error:
+        lacking(str(error))
+
+
+@pytest.fixture(scope="session")
+def samples():
+    if not os.environ.get("SWALLOWD_SAMPLES"):
+        pytest.skip("Set SWALLOWD_SAMPLES to the real sample files; docs/development.md lists them.")
+    return Path(os.environ["SWALLOWD_SAMPLES"])
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return Engine(Model.load(), "openvino")
+
+
+@pytest.fixture
+def model_copy(tmp_path):
+    return shutil.copytree(BUNDLED, tmp_path / "model")
+
+
+@pytest.fixture(scope="session")
+def meal(tmp_path_factory):
+    """A short simulated recording with its label table beside it."""
+    folder = tmp_path_factory.mktemp("meal")
+    write_scene(folder, MEAL)
+    return recording_path(folder, MEAL)

@@ -1,0 +1,115 @@
+import shutil
+import time
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from sdk_reference import record_db3
+from swallow_core.errors import CutOffError, UserError
+from swallow_core.frames import Camera, Frame, StreamClock
+from swallow_core.recordings import open_recording, whole_frames
+from swallow_core.recordings.matroska import Header, MatroskaWriter
+
+CAMERA = Camera(65, 49, 383.25, 49.875, 0.0001, 30)
+DEPTHS = np.random.default_rng(0).integers(0, 65536, (40, 49, 65)).astype(np.uint16)
+TIMES_S = np.cumsum([0] + [0.033] * 20 + [0.7] + [0.067] * 18)
+
+
+def write(path, **header):
+    with MatroskaWriter(path, Header(camera=CAMERA, **header)) as writer:
+        for depth, time_s in zip(DEPTHS, TIMES_S, strict=True):
+            writer.write(Frame(depth, time_s, CAMERA))
+    return path
+
+
+def depths(frames):
+    return np.array([frame.depth.copy() for frame in frames])
+
+
+def test_matroska_is_lossless_and_keeps_times_and_lens(tmp_path):
+    source = open_recording(write(tmp_path / "a.MKV"))
+    np.testing.assert_array_equal(depths(source.frames()), DEPTHS)
+    assert [frame.time_s for frame in source.frames()] == pytest.approx(TIMES_S, abs=6e-4)
+    assert (next(source.frames()).camera, source.input) == (CAMERA, "recording")
+    assert open_recording(write(tmp_path / "b.mkv", simulated_person="simulated-1")).input == "simulated"
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.98])
+def test_a_cut_off_file_gives_its_whole_frames_and_then_says_so(tmp_path, share):
+    content = write(tmp_path / "a.mkv").read_bytes()
+    (tmp_path / "cut.mkv").write_bytes(content[: int(share * len(content))])
+    source = open_recording(tmp_path / "cut.mkv")
+    kept = depths(whole_frames(source))
+    assert len(kept) >= share * len(DEPTHS) - 2
+    np.testing.assert_array_equal(kept, DEPTHS[: len(kept)])
+    with pytest.raises(CutOffError, match="cut off after"):
+        list(source.frames())
+
+
+def test_a_file_whose_writer_died_holds_all_but_the_last_frames(tmp_path):
+    with MatroskaWriter(tmp_path / "a.mkv", Header(camera=CAMERA)) as writer:
+        for depth, time_s in zip(DEPTHS, TIMES_S, strict=True):
+            writer.write(Frame(depth, time_s, CAMERA))
+        shutil.copy(tmp_path / "a.mkv", tmp_path / "died.mkv")
+    kept = depths(whole_frames(open_recording(tmp_path / "died.mkv")))
+    assert len(kept) >= len(DEPTHS) - 2
+    np.testing.assert_array_equal(kept, DEPTHS[: len(kept)])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_damage_never_gives_wrong_pixels_or_loses_frames_silently(tmp_path, seed):
+    content, rng = bytearray(write(tmp_path / "a.mkv").read_bytes()), np.random.default_rng(seed)
+    start, length = rng.integers(len(content) - 12_000), rng.choice([1, 50, 8000])
+    content[start : start + length] = bytes(255 - value for value in content[start : start + length])
+    (tmp_path / "bad.mkv").write_bytes(content)
+    kept = []
+    with pytest.raises(UserError, match=r"damaged|cut off"):
+        kept.extend(frame.depth.copy() for frame in open_recording(tmp_path / "bad.mkv").frames())
+    assert all((depth == right).all() for depth, right in zip(kept, DEPTHS, strict=False))
+
+
+def test_a_writer_never_overwrites(tmp_path):
+    with pytest.raises(FileExistsError):
+        write(write(tmp_path / "a.mkv"))
+
+
+def test_a_newer_format_and_other_video_are_refused(tmp_path):
+    with pytest.raises(UserError, match="newer swallowd"):
+        open_recording(write(tmp_path / "a.mkv", format=2))
+    with av.open(tmp_path / "colour.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 30, width=16, height=16)
+        container.mux(stream.encode(av.VideoFrame(16, 16, "yuv420p")) + stream.encode())
+    with pytest.raises(UserError, match="colour video"):
+        open_recording(tmp_path / "colour.mkv")
+
+
+def test_pngs_play_in_the_order_of_their_numbers(tmp_path):
+    for index, depth in enumerate(DEPTHS[:12]):
+        Image.fromarray(depth).save(tmp_path / f"Depth_{index}.{'PNG' if index % 2 else 'png'}")
+    (tmp_path / "._Depth_1.png").write_text("macOS leaves these")
+    np.testing.assert_array_equal(depths(open_recording(tmp_path).frames()), DEPTHS[:12])
+    last = list(open_recording(tmp_path, fps=15, focal_px=299).frames())[-1]
+    assert (last.time_s, last.camera.focal_px) == (pytest.approx(11 / 15), 299)
+
+
+@pytest.mark.parametrize(("size", "focal_px"), [((480, 640), 385), ((480, 848), 425), ((720, 1280), 637.5)])
+def test_pngs_are_taken_for_a_d435s(tmp_path, size, focal_px):
+    Image.fromarray(np.zeros(size, np.uint16)).save(tmp_path / "0.png")
+    assert next(open_recording(tmp_path).frames()).camera == Camera(size[1], size[0], focal_px)
+
+
+def test_a_slow_reader_loses_no_frame_of_an_sdk_file(rs, tmp_path):
+    record_db3(tmp_path / "a.db3", DEPTHS[:, :48, :64], focal_px=383.25, baseline_mm=49.875, depth_unit_m=0.0001)
+    frames = []
+    for frame in open_recording(tmp_path / "a.db3").frames():
+        frames.append(frame)
+        time.sleep(0.25 * (len(frames) == 2))
+    np.testing.assert_array_equal(depths(frames), DEPTHS[:, :48, :64])
+    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(40) / 30, abs=1e-3)
+    assert vars(frames[0].camera) == pytest.approx(vars(Camera(64, 48, 383.25, 49.875, 0.0001, 30)))
+
+
+def test_a_clock_that_wraps_becomes_a_gap():
+    assert list(map(StreamClock(), [4294.9, 4294.95, 0.02, 0.05])) == pytest.approx([0, 0.05, 1.05, 1.08])

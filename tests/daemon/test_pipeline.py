@@ -1,0 +1,117 @@
+"""The bundled model on simulated people whom it was neither trained nor tuned on."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from helpers import MEAL, play
+from swallow_core.frames import Camera, Frame
+from swallow_core.matching import match
+from swallow_core.recordings import open_recording
+from swallow_daemon.engine import Engine
+from swallow_simulator.scene import Scene, Simulation
+from swallow_training.evaluation import Tally, evaluate
+from swallow_training.takes import find_takes
+
+
+def test_it_finds_swallows_in_hard_scenes(engine):
+    outcomes = evaluate(find_takes(["sim:meal,people=800000-800011,seconds=40"], {}), engine.model, "openvino")
+    total = Tally.total(outcome.tally for outcome in outcomes)
+    assert total.swallows > 40
+    assert total.f1 >= 0.9
+    assert np.abs(total.errors_s).mean(axis=0).max() < 0.2
+    for activity in ("chewing", "talking"):
+        assert total.shown[activity, activity] > 0.5 * total.seconds[activity]
+
+
+@pytest.mark.parametrize("change", ["half the rate", "a fifth dropped", "finer units", "twice the size"])
+def test_other_streams_of_one_meal_give_its_swallows(engine, change):
+    simulation, rng = Simulation(MEAL), np.random.default_rng(0)
+    frames = {
+        "half the rate": itertools.islice(simulation.frames(), 0, None, 2),
+        "a fifth dropped": (frame for frame in simulation.frames() if rng.random() > 0.2),
+        "finer units": (
+            Frame(f.depth * 5, f.time_s, replace(f.camera, depth_unit_m=0.0002)) for f in simulation.frames()
+        ),
+        "twice the size": (
+            Frame(f.depth.repeat(2, 0).repeat(2, 1), f.time_s, Camera(1280, 960, 770)) for f in simulation.frames()
+        ),
+    }
+    found, _ = play(engine, frames[change])
+    matches = match(simulation.labels(), found)
+    assert matches.hits
+    assert not matches.misses + matches.false_alarms
+
+
+def test_swallows_whose_onsets_are_a_second_apart_are_separate(engine):
+    simulation = Simulation(Scene(800_002, 8, "rest", "paper"))
+    gulps = (simulation.times_s >= 2) & (simulation.times_s < 5)
+    simulation.motion.curves["lift"] += 24 * np.sin(np.pi * simulation.times_s) ** 2 * gulps
+    assert [found.middle_s for found in play(engine, simulation.frames())[0]] == pytest.approx([2.5, 3.5, 4.5], abs=0.2)
+
+
+def test_no_window_spans_a_gap(engine):
+    """Two people at rest, joined by a gap. A window that held both would be full of movement."""
+    first, second = (Simulation(Scene(seed, 3, "rest", "paper")) for seed in (800_000, 800_001))
+    inputs = {}
+    joined = engine.pipeline(on_window=lambda scores, window, _: inputs.update({scores.time_s: window.copy()}))
+    later = [Frame(frame.depth.copy(), frame.time_s + 3.6, frame.camera) for frame in second.frames()]
+    for frame in itertools.chain(first.frames(), later):
+        joined.step(frame)
+    compared = []
+    alone = engine.pipeline(
+        on_window=lambda scores, window, _: compared.append((inputs[scores.time_s] == window).all())
+    )
+    for frame in later:
+        alone.step(frame)
+    assert len(compared) > 5
+    assert all(compared)
+
+
+@pytest.mark.parametrize("seed", range(800_000, 800_008))
+def test_an_empty_scene_gives_nothing(engine, seed):
+    found, views = play(engine, Simulation(Scene(seed, 6, "empty")).frames())
+    assert not found
+    assert "watching" not in views
+
+
+@pytest.mark.parametrize("seed", range(800_000, 800_004))
+def test_a_covered_throat_is_obscured(engine, seed):
+    simulation = Simulation(Scene(seed, 6, "rest", "paper"))
+    simulation.motion.curves["hand"][60:120] = 1
+    found, views = play(engine, simulation.frames())
+    assert [label.name for label in simulation.labels()] == ["hidden"]
+    assert [view for view, _ in itertools.groupby(views)] == ["watching", "obscured", "watching"]
+    assert not found
+
+
+@pytest.mark.parametrize("check", [True, False])
+@pytest.mark.parametrize(("depth_mm", "view"), [(0, "obscured"), (2000, "no_subject")])
+def test_a_blind_camera_is_never_an_empty_seat(engine, check, depth_mm, view):
+    engine = Engine(engine.model.with_settings({"crop": {"in_view_check": check}}), "openvino")
+    frames = (Frame(np.full((480, 640), depth_mm, np.uint16), index / 30, Camera()) for index in range(30))
+    assert set(play(engine, frames)[1]) == {view}
+
+
+def test_shedding_skips_windows_and_counts_them(engine):
+    windows = []
+    pipeline = engine.pipeline(on_window=lambda scores, *_: windows.append(scores))
+    for frame in Simulation(Scene(800_000, 4, "rest", "paper")).frames():
+        pipeline.step(frame, shed=1 < frame.time_s <= 3)
+    assert (pipeline.windows_shed, len(windows)) == (10, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "lens", "check"),
+    [("d435-office.bag", {}, True), ("mannequin", {"focal_px": 299}, True), ("mannequin", {"focal_px": 299}, False)],
+)
+def test_real_video_without_swallows_gives_none_in_a_minute(rs, samples, engine, name, lens, check):
+    frames = list(open_recording(samples / name, **lens).frames())
+    back_and_forth = zip(range(1800), itertools.cycle(frames + frames[-2:0:-1]), strict=False)
+    engine = Engine(engine.model.with_settings({"crop": {"in_view_check": check}}), "openvino")
+    found, views = play(engine, (replace(frame, time_s=index / 30) for index, frame in back_and_forth))
+    assert not found
+    if name != "mannequin" or not check:
+        assert set(views) == {"watching" if name == "mannequin" else "no_subject"}

@@ -1,0 +1,143 @@
+"""The real daemon process."""
+
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+import zmq
+
+from helpers import ROOT, SWALLOWD, Daemon, connected, events, eventually, messages_of, swallowd, write_config
+
+SIMULATOR = {"kind": "simulator", "seed": 800_001}
+
+
+def run(config, **options):
+    return Daemon(SWALLOWD, "run", "--config", config, **options)
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    config = write_config(tmp_path_factory.mktemp("daemon"), source=SIMULATOR)
+    with run(config) as running:
+        running.config = config
+        eventually(lambda: running.metrics().get(("swallowd_events_total", "swallow")))
+        yield running
+
+
+def test_run_and_analyze_find_the_same_events(tmp_path, meal):
+    with run(write_config(tmp_path, source={"kind": "recording", "path": str(meal)}, buffer_frames=600)) as daemon:
+        heard = daemon.hear_to_the_end()
+        assert daemon.process.returncode == 0
+    assert events(heard) == events(messages_of(swallowd("analyze", meal, "--json"))) != []
+    assert {message["device"] for message in heard} == {"room-12"}
+    assert sum(message["type"] == "status" and "seq" not in message for message in heard) >= 5
+
+
+def test_metrics_and_health(daemon):
+    metrics = daemon.metrics()
+    assert metrics["swallowd_frames_total",] > 60
+    assert (metrics["swallowd_state", "watching"], metrics["swallowd_state", "obscured"]) == (1, 0)
+    assert metrics["swallowd_frames_dropped_total", "source"] == metrics["swallowd_events_total", "candidate"] == 0
+    for stage in ("finder", "filters", "crop", "window", "network"):
+        assert metrics["swallowd_stage_duration_seconds_sum", stage] > 0
+    assert any(key[0] == "swallowd_info" and "openvino" in key for key in metrics)
+    assert daemon.get("/healthz") == (200, '{"healthy": true, "state": "watching"}')
+    assert daemon.get("/metrics", Host="another.example")[0] == 403
+    assert daemon.get("/nothing")[0] == 404
+
+
+def test_replay(daemon):
+    answer = daemon.ask({"since": 1})
+    assert [message["seq"] for message in answer["messages"]][:2] == [2, 3]
+    assert (answer["more"], answer["missing"], answer["journal"]) == (False, [], answer["messages"][0]["journal"])
+    for request in ({"since": 10**30}, {"since": -1}, {"since": "1"}, {"since": True}, [], b"\xff", b"[" * 1000):
+        assert "error" in daemon.ask(request)
+    assert daemon.ask({"since": 1})["messages"][0] == answer["messages"][0]
+
+
+def test_listen(daemon):
+    for options, expected in (([], "room-12 (simulated)"), (["--json"], '"schema": 1')):
+        with subprocess.Popen([SWALLOWD, "listen", daemon.endpoint, *options], stdout=subprocess.PIPE) as listener:
+            assert expected in listener.stdout.readline().decode()
+            listener.terminate()
+
+
+def test_listen_says_when_nothing_is_heard(tmp_path):
+    with subprocess.Popen([SWALLOWD, "listen", f"ipc://{tmp_path}/none"], stderr=subprocess.PIPE) as listener:
+        assert b"not monitoring" in listener.stderr.readline()
+        listener.terminate()
+
+
+def test_its_state_is_private_and_holds_no_frames(daemon):
+    state = daemon.config.with_name("state")
+    assert not any(path.stat().st_mode & 0o077 for path in (state, *state.iterdir()))
+    assert sum(path.stat().st_size for path in state.iterdir()) < 640 * 480
+
+
+def test_a_clash_of_folder_or_port_is_named(daemon, tmp_path):
+    taken_port = write_config(tmp_path, source=SIMULATOR, events={"endpoint": daemon.endpoint})
+    for config, message in ((daemon.config, "its own state_dir"), (taken_port, "Change events.endpoint")):
+        result = subprocess.run([SWALLOWD, "run", "--config", config], capture_output=True, text=True, timeout=90)
+        assert (result.returncode, message in result.stderr.splitlines()[-1]) == (1, True)
+
+
+def test_sigterm_stops_it_cleanly_and_seq_carries_on(tmp_path):
+    config, journals = write_config(tmp_path, source=SIMULATOR | {"script": "rest"}), set()
+    for expected in ([1, 2], [1, 2, 3, 4]):
+        with run(config) as daemon:
+            eventually(lambda daemon=daemon: daemon.get("/healthz")[0] == 200)
+            answer = daemon.ask({"since": 0})
+            daemon.process.send_signal(signal.SIGTERM)
+            assert daemon.process.wait(30) == 0
+        assert [message["seq"] for message in answer["messages"]] == expected
+        journals.add(answer["journal"])
+    assert len(journals) == 1
+
+
+def test_without_a_camera_it_stays_up_and_says_so(rs, tmp_path):
+    with run(write_config(tmp_path, source={"serial": "none-such"})) as daemon:
+        with connected(zmq.SUB, daemon.endpoint) as subscriber:
+            eventually(lambda: "plugged in" in (json.loads(subscriber.recv_multipart()[1])["detail"] or ""))
+        assert daemon.get("/healthz") == (503, '{"healthy": false, "state": "camera_fault"}')
+        daemon.process.terminate()
+        assert daemon.process.wait(30) == 0
+
+
+def test_the_watchdog_is_fed_until_the_pipeline_hangs(tmp_path):
+    hangs = """
+import threading
+from swallow_daemon import cli, pipeline
+step = pipeline.Pipeline.step
+pipeline.Pipeline.step = lambda self, frame, shed: step(self, frame) if frame.time_s < 2.5 else threading.Event().wait()
+cli.main()
+"""
+    config = write_config(tmp_path, source=SIMULATOR, buffer_frames=30)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        env = {"NOTIFY_SOCKET": str(tmp_path / "notify")}
+        with Daemon(sys.executable, "-c", hangs, "run", "--config", config, env=env) as daemon:
+            systemd.settimeout(60)
+            assert systemd.recv(99) == b"READY=1"
+            assert systemd.recv(99).startswith(b"WATCHDOG=1\nSTATUS=")
+            # Capture goes on without the pipeline, and its drops are counted.
+            eventually(lambda: "stuck" in daemon.get("/healthz")[1])
+            assert daemon.metrics()["swallowd_frames_dropped_total", "ring"] > 0
+            systemd.settimeout(0)
+            with pytest.raises(BlockingIOError):
+                list(iter(lambda: systemd.recv(99), None))
+            systemd.settimeout(2)
+            with pytest.raises(TimeoutError):
+                systemd.recv(99)
+
+
+def test_systemd_accepts_the_unit(lacking, tmp_path):
+    if not shutil.which("systemd-analyze"):
+        lacking("Install systemd to check the unit.")
+    unit = (ROOT / "systemd/swallowd@.service").read_text().replace("/opt/swallowd/bin/swallowd", SWALLOWD)
+    (tmp_path / "swallowd@room.service").write_text(unit)
+    result = subprocess.run(["systemd-analyze", "verify", tmp_path / "swallowd@room.service"], capture_output=True)
+    assert (result.returncode, b"swallowd@" in result.stderr) == (0, False)

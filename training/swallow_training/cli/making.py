@@ -1,0 +1,203 @@
+"""The subcommands that make recordings and models."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from swallow_core.command_line import PATH, lens_options, model_option, split_lens
+from swallow_core.errors import UserError
+from swallow_core.places import cache_dir
+
+if TYPE_CHECKING:
+    from swallow_training.training import Job
+
+NETWORKS = ("x3d", "slowfast", "r2plus1d", "timesformer", "vivit", "x3d-compact")
+ACTIVATIONS = ("relu", "leaky_relu", "gelu", "elu", "silu", "glu")
+SCRIPTS = ("meal", "tasks", "rest", "distractions", "empty", "protocol")
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.command()
+@click.argument("out", type=PATH)
+@click.option("--people", type=click.IntRange(1, 100_000), default=1, show_default=True)
+@click.option("--seed", type=click.IntRange(min=0), default=500_000, show_default=True, help="The first person's.")
+@click.option("--seconds", type=float, default=60, show_default=True, help="For each person.")
+@click.option("--script", type=click.Choice(SCRIPTS), default="meal", show_default=True)
+@click.option("--conditions", type=click.Choice(["hard", "paper"]), default="hard", show_default=True)
+@click.option("--take", type=click.IntRange(min=0), default=0, help="The same people on another day.")
+@click.option("--atypical", is_flag=True, help="People whom the bundled model fails on.")
+@click.option("--scan", type=PATH, metavar="OBJ", help="A scanned head to use for everyone.")
+def simulate(out: Path, people: int, seed: int, **options: Any) -> None:
+    """Write labelled, simulated recordings into a folder for each person."""
+    from swallow_simulator.scene import Scene
+    from swallow_training.simulating import recording_path, write_scene
+    from swallow_training.workers import each
+
+    scenes = [Scene(person, **options) for person in range(seed, seed + people)]
+    for scene in scenes:
+        if (path := recording_path(out, scene)).exists():
+            raise UserError(f"{path} exists. Give another --take, --seed or folder.")
+    each(partial(write_scene, out), scenes, "Simulating")
+    click.echo(f"Wrote {recording_path(out, scenes[0])}" + (f" and {people - 1} more." if people > 1 else "."))
+
+
+def _training_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those left unset come from the recipe."""
+    for option in reversed(
+        (
+            click.argument("data", nargs=-1, required=True),
+            click.option("--out", type=PATH, required=True, metavar="DIR", help="Where the result goes."),
+            click.option("--crop", type=click.Choice(["throat", "centroid"])),
+            click.option("--encoding", type=click.Choice(["relief", "range"])),
+            click.option("--size", type=_COUNT, help="Side of the network's input. It must divide 224."),
+            click.option("--epochs", type=_COUNT),
+            click.option("--batch", type=_COUNT),
+            click.option("--learning-rate", type=float),
+            click.option("--split", type=click.Choice(["person", "clip"]), default="person", show_default=True),
+            click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
+            click.option(
+                "--cache", type=PATH, metavar="DIR", help="For crops and checkpoints.  [default: ~/.cache/swallowd]"
+            ),
+            lens_options,
+        )
+    ):
+        command = option(command)
+    return command
+
+
+def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job":
+    from swallow_export.model import Model
+    from swallow_training.recipes import RECIPES
+    from swallow_training.splits import Split
+    from swallow_training.takes import find_takes
+    from swallow_training.training import Job
+
+    recipe = RECIPES[preset]
+    if preset == "fine-tune":
+        if fixed := [name for name in ("network", "activation", "encoding", "size") if options.get(name)]:
+            raise UserError(f"Fine-tuning keeps the model's {fixed[0]}. Add --recipe scratch to choose another.")
+        card = Model.load(base).card
+        recipe = recipe.changed(
+            **card.network.model_dump(exclude={"classes", "timing"}), settings=card.settings.model_dump()
+        )
+    if options["split"] == "clip" and recipe.examples != "clips":
+        raise UserError("Only the paper's recipe has clips to split by.")
+    recipe = recipe.changed(
+        architecture=options.get("network"),
+        activation=options.get("activation"),
+        slope=options.get("slope"),
+        settings={
+            "crop": {"method": options["crop"]},
+            "encoding": {"name": options["encoding"], "size_px": options["size"]},
+        },
+        schedule={name: options.get(name) for name in ("epochs", "steps", "batch", "learning_rate")},
+    )
+    return Job(
+        find_takes(options["data"], split_lens(options)),
+        recipe,
+        options["out"],
+        options["cache"] or cache_dir(""),
+        shlex.join(["swallow-model", *sys.argv[1:]]),
+        base,
+        fine_tune=preset == "fine-tune",
+        finder_people=options.get("finder_people") or 0,
+        split=Split(options["split"], seed=options["seed"]),
+    )
+
+
+@click.command()
+@_training_options
+@click.option("--recipe", type=click.Choice(["fine-tune", "scratch", "paper"]), default="fine-tune", show_default=True)
+@click.option("--from", "base", type=PATH, metavar="DIR", help="The model to start from.  [default: the bundled one]")
+@click.option("--network", type=click.Choice(NETWORKS))
+@click.option("--activation", type=click.Choice(ACTIVATIONS), help="X3D's.")
+@click.option("--slope", type=float, help="LeakyReLU's.")
+@click.option("--steps", type=_COUNT, help="In an epoch of continuous video.")
+@click.option(
+    "--finder-people", type=click.IntRange(min=2), help="Train a new throat finder on this many simulated people."
+)
+def train(recipe: str, base: Path | None, **options: Any) -> None:
+    """Train a model on DATA and export it. Run the same command again to resume."""
+    from swallow_training import training
+    from swallow_training.fitting import ranks
+
+    job = _job(recipe, options, base)
+    with ranks() as place:
+        training.train(job, place)
+    if place.rank == 0:
+        click.echo(f"Wrote {job.out}. Prove it on other people with `swallow-model evaluate DATA --model {job.out}`.")
+
+
+@click.command()
+@_training_options
+@click.option(
+    "--network", "networks", type=click.Choice(NETWORKS), multiple=True, default=NETWORKS[:5], show_default=True
+)
+@click.option(
+    "--activation", "activations", type=click.Choice(ACTIVATIONS), multiple=True, default=ACTIVATIONS, show_default=True
+)
+@click.option("--slope", "slopes", type=float, multiple=True, default=(0.01, 0.1, 0.3), show_default=True)
+@click.option(
+    "--folds", type=click.IntRange(min=2), help="Test on each of this many parts in turn.  [default: 7:2:1 once]"
+)
+def compare(
+    networks: tuple[str, ...],
+    activations: tuple[str, ...],
+    slopes: tuple[float, ...],
+    folds: int | None,
+    **options: Any,
+) -> None:
+    """Run the paper's study on DATA, and write tables and plots. Run it again to resume."""
+    from dataclasses import replace
+
+    from swallow_training import comparison
+    from swallow_training.comparison_report import write_report
+    from swallow_training.fitting import ranks
+
+    job = _job("paper", options)
+    splits = [replace(job.split, fold=fold, folds=folds) for fold in range(folds)] if folds else [job.split]
+    with ranks() as place:
+        results = comparison.compare(job, comparison.grid(job.recipe, networks, activations, slopes), splits, place)
+    if place.rank == 0:
+        inputs, settings = " and ".join(sorted({take.reality for take in job.takes})), job.recipe.settings
+        people = len({take.person for take in job.takes})
+        caption = (
+            f"{inputs.capitalize()} input of {people} people, split by {job.split.by}; "
+            f"{settings.crop.method} crop, {settings.encoding.name} at {settings.encoding.size_px} px, "
+            f"up to {job.recipe.schedule.epochs} epochs."
+        )
+        click.echo(f"{write_report(job.out, results, caption)}\n\nThe rest is in {job.out}.")
+
+
+@click.command()
+@model_option
+@click.option("--to", type=PATH, metavar="DIR", help="Copy the model folder here.")
+@click.option("--fp16", type=PATH, metavar="FILE", help="Write the network as an FP16 ONNX file.")
+@click.option("--tensorrt", is_flag=True, help="Build and check this machine's engine now, not at the first start.")
+def export(model: Path | None, to: Path | None, fp16: Path | None, tensorrt: bool) -> None:
+    """Make a model's deployable forms. PyTorch is not needed."""
+    from swallow_export.model import NETWORK, Model, save_model
+    from swallow_export.runtimes import open_runtime
+
+    if not (to or fp16 or tensorrt):
+        raise UserError("Say what to make: --to, --fp16 or --tensorrt.")
+    loaded = Model.load(model)
+    if to:
+        save_model(to, loaded.card, loaded.files)
+        click.echo(f"Wrote {to}.")
+    if fp16:
+        from swallow_export.fp16 import to_fp16
+
+        half = to_fp16(loaded.files[NETWORK])
+        with fp16.open("xb") as file:
+            file.write(half)
+        click.echo(f"Wrote {fp16}.")
+    if tensorrt:
+        open_runtime(loaded, "tensorrt")
+        click.echo(f"The engine for {loaded.id} is built, and gives the model's known answer.")

@@ -1,0 +1,96 @@
+"""Where and when the network looked, by integrated gradients."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import nn
+
+from swallow_core.crops import Crop
+from swallow_core.detection import Scores
+from swallow_core.errors import UserError
+from swallow_core.frames import Source
+from swallow_core.labels import SWALLOWS
+from swallow_core.recordings import whole_frames
+from swallow_core.shading import shade_crop
+from swallow_core.windows import fixed_samples
+from swallow_daemon.engine import Engine
+from swallow_export.model import NETWORK
+from swallow_kernels.jit import F32, U8
+from swallow_training.networks import build_network
+from swallow_training.onnx_export import load_weights
+
+
+@dataclass(frozen=True)
+class _Moment:
+    scores: Scores
+    inputs: F32
+    anatomy: U8
+
+
+def attribute(network: nn.Module, inputs: F32, is_swallow: list[bool], steps: int = 64) -> F32:
+    """Each input value's part in the log-odds of a swallow. The parts add up to its rise from a blank input."""
+    total, swallow = np.zeros_like(inputs), torch.tensor(is_swallow)
+    for step in range(steps):
+        scaled = torch.tensor(inputs * np.float32((step + 0.5) / steps), requires_grad=True)
+        logits = network.eval()(scaled)[0, : len(is_swallow)]
+        total += torch.autograd.grad(logits[swallow].logsumexp(0) - logits[~swallow].logsumexp(0), scaled)[0].numpy()
+    return np.asarray(total * inputs / steps)
+
+
+def explain(engine: Engine, source: Source, at_s: float | None, out: Path) -> Scores:
+    """Draw the window nearest to `at_s`, or else the one that scores highest."""
+    trace: list[Scores] = []
+    best: list[_Moment] = []
+
+    def merit(scores: Scores) -> float:
+        return scores.swallow if at_s is None else -abs(scores.time_s - at_s)
+
+    def keep(scores: Scores, inputs: F32, middle: Crop) -> None:
+        trace.append(scores)
+        if not best or merit(scores) > merit(best[0].scores):
+            best[:] = [_Moment(scores, inputs.copy(), shade_crop(middle))]
+
+    pipeline = engine.pipeline(on_window=keep)
+    for frame in whole_frames(source):
+        pipeline.step(frame)
+    pipeline.finish()
+    if not best or (at_s is not None and merit(best[0].scores) < -1):
+        raise UserError(f"No throat was in view {'at any time' if at_s is None else f'at {at_s:g} s'}.")
+
+    model, moment = engine.model, best[0]
+    window = model.settings.window
+    network = build_network(model.card.network, frames=window.frames, size_px=model.settings.encoding.size_px)
+    load_weights(network, model.files[NETWORK])
+    parts = attribute(network, moment.inputs, [name in SWALLOWS for name in model.card.network.classes])[0, 0]
+    times_s = moment.scores.time_s + fixed_samples(window) * window.length_s
+    title = (
+        f"{model.id} on {source.input} input: swallow score {moment.scores.swallow:.2f} at {moment.scores.time_s:.1f} s"
+    )
+    _draw(moment, parts, times_s, trace, title).savefig(out, format="png")
+    return moment.scores
+
+
+def _draw(moment: _Moment, parts: F32, times_s: np.ndarray, trace: list[Scores], title: str) -> Figure:
+    figure = Figure((max(1.6 * len(parts), 8), 7), layout="constrained")
+    figure.suptitle(title)
+    grid = figure.add_gridspec(4, len(parts), height_ratios=(0.8, 1, 1, 0.7))
+    axes = figure.add_subplot(grid[0, :])
+    axes.plot([scores.time_s for scores in trace], [scores.swallow for scores in trace], ".-", markersize=2)
+    axes.axvspan(times_s[0], times_s[-1], color="orange", alpha=0.3)
+    axes.set(xlabel="Seconds", ylabel="Score", ylim=(-0.05, 1.05))
+    largest = np.percentile(np.abs(parts), 99.8) + 1e-12
+    for index, part in enumerate(parts):
+        shown, looked = figure.add_subplot(grid[1, index]), figure.add_subplot(grid[2, index])
+        shown.imshow(moment.inputs[0, 0, index], cmap="PuOr", vmin=-1, vmax=1)
+        shown.set(title=f"{times_s[index]:.1f} s", ylabel="" if index else "Input", xticks=[], yticks=[])
+        looked.imshow(moment.anatomy, cmap="gray", vmin=-100, extent=(0, 1, 0, 1))
+        strength = (np.abs(part) / largest).clip(0, 1)
+        looked.imshow(np.sign(part), cmap="bwr", vmin=-1, vmax=1, alpha=strength, extent=(0, 1, 0, 1))
+        looked.set(ylabel="" if index else "Where (red: for)", xticks=[], yticks=[])
+    axes = figure.add_subplot(grid[3, :])
+    axes.bar(range(len(parts)), parts.sum(axis=(1, 2)), color="firebrick")
+    axes.set(ylabel="When (log-odds)", xticks=[], xlim=(-0.5, len(parts) - 0.5))
+    return figure
