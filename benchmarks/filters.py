@@ -36,7 +36,14 @@ def measure(name, source):
         seconds.append((between - start, time.thread_time() - between))
         differing += np.count_nonzero(filtered != np.asarray(theirs.get_data()))
     sdk_ms, our_ms = 1000 * np.mean(seconds[WARM_UP:], axis=0)
-    return [name, f"{camera.width}x{camera.height}", f"{sdk_ms:.2f}", f"{our_ms:.2f}", f"{sdk_ms / our_ms:.1f}", differing]
+    return [
+        name,
+        f"{camera.width}x{camera.height}",
+        f"{sdk_ms:.2f}",
+        f"{our_ms:.2f}",
+        f"{sdk_ms / our_ms:.1f}",
+        differing,
+    ]
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ source:
   kind: realsense
   # serial: 012345678901
 # model: /opt/swallowd/models/our-home
+# Named here so that `swallowd record` finds the running service.
 state_dir: /var/lib/swallowd/room-12
 events:
   endpoint: tcp://127.0.0.1:5556

@@ -38,6 +38,7 @@ _SYNONYMS = {
     "speech": "talking",
     "movement": "moving",
 }
+_UNITS = {"s", "sec", "seconds"}
 _COLUMNS = ("start", "end", "label")
 
 
@@ -98,7 +99,9 @@ def read_labels(path: Path, duration_s: float | None = None) -> list[Label]:
         raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
     found: list[tuple[Label, int]] = []
     problems = []
-    for line, (start, end, name) in _cells(path, text.splitlines(keepends=True)):
+    rows = _cells(path, text.splitlines(keepends=True))
+    _check_thousands(path, rows, duration_s)
+    for line, (start, end, name) in rows:
         try:
             label = Label(_seconds(start), _seconds(end or start), label_name(name))
             _check_range(label, duration_s)
@@ -112,9 +115,18 @@ def read_labels(path: Path, duration_s: float | None = None) -> list[Label]:
             if second.start_s < first.end_s or second.start_s == first.start_s:
                 problems.append(f"line {other}: {second.name} overlaps {first.name} on line {line}.")
     if problems:
-        more = f" And {len(problems) - 5} more." if len(problems) > 5 else ""
-        raise UserError(f"{path}, {' '.join(problems[:5])}{more}")
+        more = f" And {len(problems) - 3} more." if len(problems) > 3 else ""
+        raise UserError(f"{path}, {' '.join(problems[:3])}{more}")
     return [label for label, _ in found]
+
+
+def _check_thousands(path: Path, rows: list[tuple[int, list[str]]], duration_s: float | None) -> None:
+    """1,234 is a second or twenty minutes. Any other cell with that mark, or a short recording, settles it."""
+    for mark in ",.":
+        cells = [(line, cell) for line, row in rows for cell in row[:2] if mark in cell]
+        wholes = [cell.replace(mark, "") for _, cell in cells if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell)]
+        if cells and len(wholes) == len(cells) and max(map(int, wholes)) <= (duration_s or 0):
+            raise UserError(f"{path}, line {cells[0][0]}: {cells[0][1]} could be thousands. Save times without them.")
 
 
 def _check_range(label: Label, duration_s: float | None) -> None:
@@ -141,7 +153,9 @@ def _cells(path: Path, lines: Sequence[str]) -> list[tuple[int, list[str]]]:
                 return [
                     (line, [row[place] if place < len(row) else "" for place in places])
                     for line, row in rows[index + 1 :]
-                    if row != header and not row[0].startswith("#")
+                    if row != header
+                    and not row[0].startswith("# ")
+                    and not _UNITS.intersection(map(_words, row[places[0] : places[0] + 1]))
                 ]
         # Audacity writes no header, and follows a label that has a frequency range with a line led by "\".
         rows = [(line, row) for line, row in rows if row[0] != "\\"]
@@ -155,7 +169,9 @@ _TIME = re.compile(r"([+-]?)((?:\d{1,3}:){0,2})((?:\d{1,9}[.,]?\d{0,20}|[.,]\d{1
 
 
 def _seconds(text: str) -> float:
-    match = _TIME.fullmatch(text)
+    # Thousands that are followed by decimals, or set off by spaces, can mean one thing only.
+    grouped = re.fullmatch(r"\d{1,3}([.,\s])\d{3}(?:(?!\1)[.,]\d+|(?<=\s\d{3}))", text)
+    match = _TIME.fullmatch(text.replace(grouped[1], "") if grouped else text)
     if not match:
         raise UserError(f"{text[:40]!r} is not a time; write seconds, as in 83.5, or 1:23.5.")
     sign, larger, seconds = match.groups()

@@ -19,6 +19,7 @@ from swallow_simulator.scene import MAX_SECONDS, Conditions
 
 MAX_BYTES = 64 << 10
 DEMO_SEED = 900_000
+_CHOICES = ("kind", "script", "conditions", "runtime", "method")  # Keys whose values may be in any letter case.
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -129,7 +130,8 @@ class _Loader(yaml.BaseLoader):
                 raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
             seen.add(name)
         # A key with nothing after it keeps its default.
-        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+        values = {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+        return values | {key: values[key].lower() for key in _CHOICES if isinstance(values.get(key), str)}
 
 
 def load_config(path: Path | None) -> Config:

@@ -1,6 +1,7 @@
 """The one way in which kernels are compiled, and the array types that they take."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,4 +22,8 @@ def kernel(function: _Function) -> _Function:
     No fast-math, because results must equal the SDK's and NaN marks holes. NumPy's error model drops
     the check for division by zero, which would keep loops from being vectorised.
     """
-    return cast(_Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    # A user with nowhere to write gets a slow start, which is better than none.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(_Function, compiled)

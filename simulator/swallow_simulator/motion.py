@@ -53,7 +53,7 @@ class Motion:
         elif script != "rest":
             self._improvise(script, end_s)
         self.labels = [
-            Label(label.start_s, min(label.end_s, end_s), label.name)
+            Label(label.start_s, min(label.end_s, round(end_s, 3)), label.name)
             for label in self.labels
             if label.start_s < end_s - 0.1
         ]

@@ -152,6 +152,7 @@ class Simulation(Source):
         near = 220 if self.distance_mm < 310 else 310 if self.distance_mm < 400 else 400
         low = min(int(self.below_deg // 20), 2) * 20
         return [
+            f"script: {self.scene.script}",
             *(f"person: {tag}" for tag in self.person.tags),
             f"camera: {near // 10} to {({220: 31, 310: 40, 400: 50})[near]} cm",
             f"camera: {low} to {low + 20} degrees below",

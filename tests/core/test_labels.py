@@ -40,6 +40,7 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("1,2,drinkng", "line 2: 'drinkng' is not a label; did you mean drinking"),
         ("nan,2,eating", "line 2: 'nan' is not a time"),
         ("1,5,2,5,eating", "line 2: '2' is not a label"),
+        ("#REF!,2,eating", "line 2: '#REF!' is not a time"),
         ("1,2,", "line 2: '' is not a label"),
     ],
 )
@@ -55,6 +56,15 @@ def test_bad_rows_are_named_by_line(tmp_path, rows, message):
 def test_other_files_are_refused(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, content)
+
+
+def test_thousands_are_read_where_they_are_plain_and_refused_where_they_are_not(tmp_path):
+    for start, end in (("1,234.5", "1,236.0"), ("1.234,5", "1.236,0"), ("1\xa0234,5", "1 236")):
+        assert read(tmp_path, f"start;end;label\ns;s;\n{start};{end};eating", 2000) == [Label(1234.5, 1236, "eating")]
+    table = "start;end;label\n1,234;1,936;rest"
+    assert read(tmp_path, table, 100) == [Label(1.234, 1.936, "rest")]
+    with pytest.raises(UserError, match="line 2: 1,234 could be thousands"):
+        read(tmp_path, table, 2000)
 
 
 def test_what_is_written_reads_back_and_is_found(tmp_path):

@@ -21,7 +21,7 @@ def test_an_empty_file_is_whole_and_stays_on_loopback(tmp_path, text):
 
 
 def test_paths_start_from_the_files_folder(tmp_path):
-    config = load(tmp_path, "source: {kind: recording, path: lunch/, loop: yes}\nstate_dir: state/")
+    config = load(tmp_path, "source: {kind: Recording, path: lunch/, loop: yes}\nstate_dir: state/")
     assert (config.source.path, config.state_dir, config.source.loop) == (tmp_path / "lunch", tmp_path / "state", True)
 
 

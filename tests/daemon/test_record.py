@@ -69,7 +69,7 @@ def test_review_removes_a_mark_and_keeps_the_first_table(meal, tmp_path):
 
 def test_a_late_mark_is_moved_and_a_missed_one_added():
     editor = Editor([Label(5, 5, "drinking"), Label(10, 17, "unsure")], end_s=20)
-    for key in ["n", "m", *["KEY_LEFT"] * 10, "h", "n", "KEY_UP", "m"]:
+    for key in ["n", "m", *["left"] * 10, "h", "n", "up", "m"]:
         editor.press(key)
     assert [(round(label.start_s, 3), label.name) for label in sorted(editor.labels)] == [
         (4, "drinking"),

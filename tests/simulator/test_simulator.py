@@ -37,7 +37,8 @@ def test_the_camera_has_a_d435s_shadows_and_minimum_range():
     left_edge = np.flatnonzero(row == 300)[0]
     assert (row == 300).sum() == pytest.approx(385 * 100 / 300, abs=4)
     assert (row[:100] == 0).sum() == pytest.approx(385 * 50 / 600, abs=2)
-    assert (row[100:left_edge] == 0).sum() == pytest.approx(385 * 50 * (1 / 300 - 1 / 600), abs=3)
+    # The surfaces on both sides spread into the shadow by a pixel.
+    assert (row[100:left_edge] == 0).sum() == pytest.approx(385 * 50 * (1 / 300 - 1 / 600) - 2, abs=2)
     assert not plate(160)[200:280, 280:360].any()
 
 

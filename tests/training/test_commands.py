@@ -104,7 +104,7 @@ def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, mea
         pipeline.step(frame)
     monkeypatch.setattr(tracks, "_KEEP_EVERY_S", 0.001)
     tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
-    monkeypatch.setattr(tracks, "_make", None)
+    monkeypatch.setattr(tracks, "_make", lambda *_: pytest.fail("The cache was not used."))
     (track,) = tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
     offsets_s, out = (
         fixed_samples(model.settings.window) * model.settings.window.length_s,

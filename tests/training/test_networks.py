@@ -30,7 +30,14 @@ def bundled():
 
 @pytest.mark.parametrize(
     ("architecture", "count"),
-    [("x3d", 2_990_634), ("x3d-compact", 719_962), ("r2plus1d", 0), ("slowfast", 0), ("timesformer", 0), ("vivit", 0)],
+    [
+        ("x3d", 2_990_634),
+        ("x3d-compact", 719_962),
+        ("r2plus1d", 31_299_819),
+        ("slowfast", 61_913_216),
+        ("timesformer", 120_871_688),
+        ("vivit", 2_853_512),
+    ],
 )
 def test_parameter_counts_at_the_papers_size(architecture, count):
     with torch.device("meta"):

@@ -68,8 +68,9 @@ class WindowTask(Task):
         if not (swallows.size and others.size):
             raise UserError("Training needs video with the throat in view, both of swallows and of other things.")
         rng, held_out = np.random.default_rng(0), _split(np.concatenate(self._examples[len(training) :]))
+        size = min(max(steps, 8), 400)
         self._validation = np.concatenate(
-            [_draw(part, count, rng) for part, count in zip(held_out, (400, 800), strict=True)]
+            [_draw(part, count, rng) for part, count in zip(held_out, (size, 2 * size), strict=True)]
         )
 
     def epoch(self, network: nn.Module, number: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:

@@ -15,9 +15,8 @@ _Result = TypeVar("_Result")
 def each(function: Callable[[_Item], _Result], items: Sequence[_Item], doing: str) -> list[_Result]:
     """Map in order, with a progress bar."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # Starting a process takes about as long as a few small items do.
-    workers = min(cores, len(items) // 4)
-    if workers < 2:
+    workers = min(cores, len(items))
+    if workers < 2 or len(items) < 3:
         return list(tqdm(map(function, items), doing, len(items), disable=None if items else True))
     # Neither CUDA nor the camera's SDK survives a fork.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))

@@ -91,7 +91,11 @@ class MatroskaRecording(Source):
             try:
                 for packet in _sound_packets(container):
                     (picture,) = packet.decode()
-                    if (picture.width, picture.height, picture.format.name) != (camera.width, camera.height, "gray16le"):
+                    if (picture.width, picture.height, picture.format.name) != (
+                        camera.width,
+                        camera.height,
+                        "gray16le",
+                    ):
                         raise ValueError("a frame is not of the camera's kind")
                     stamp_s = picture.time
                     time_s = clock(stamp_s)

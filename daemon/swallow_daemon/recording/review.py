@@ -24,7 +24,7 @@ _PICTURE_EVERY_S = 0.095
 _SHRINK = 4
 _NEAR_S = 1.5
 _SAME_SWALLOW_S = 0.7
-_STEPS_S = {"KEY_LEFT": -0.1, "KEY_RIGHT": 0.1, "KEY_DOWN": -2.0, "KEY_UP": 2.0}
+_STEPS_S = {"left": -0.1, "right": 0.1, "down": -2.0, "up": 2.0}
 _HELP = (
     "Space: play   arrows: step   n, p: next, previous mark   q: save and leave",
     "m: mark here   h: move the mark here   x: remove it, or an unsure span",

@@ -1,5 +1,6 @@
 """`swallowd record`: one volunteer's way through the protocol."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -42,9 +43,11 @@ class Session:
         self._path, self._writer, self._start_s = path, writer, start_s
         self._marks_s: list[float] = []
         self.time_s = self._saved_s = 0.0
+        self._missing = 0
 
     def add(self, frame: Frame) -> None:
-        self.time_s = frame.time_s - self._start_s
+        last_s, self.time_s = self.time_s, frame.time_s - self._start_s
+        self._missing += max(int((self.time_s - last_s) * frame.camera.fps + 0.25) - 1, 0)
         self._writer.write(replace(frame, time_s=self.time_s))
         if self.time_s - self._saved_s > 5:
             self.save()
@@ -53,6 +56,7 @@ class Session:
         """`ahead_s` is how far the camera has got beyond the last frame that was added."""
         if not self._marks_s or self.time_s + ahead_s - self._marks_s[-1] > _DOUBLE_PRESS_S:
             self._marks_s.append(self.time_s + ahead_s)
+            self._saved_s = -math.inf
 
     def undo(self) -> None:
         del self._marks_s[-1:]
@@ -68,7 +72,8 @@ class Session:
     def summary(self) -> str:
         unsure = sum(label.name == "unsure" for label in protocol.labels_from(self._marks_s, self.time_s))
         advice = f" {unsure} steps have no mark: correct them with `swallowd review {self._path}`." if unsure else ""
-        return f"Wrote {self._path}: {self.time_s:.0f} s and {self.marks} marks.{advice}"
+        missing = f" {self._missing} frames were dropped." if self._missing else ""
+        return f"Wrote {self._path}: {self.time_s:.0f} s and {self.marks} marks.{missing}{advice}"
 
 
 def new_path(folder: Path, person: str) -> Path:
@@ -121,7 +126,7 @@ def record(path: Path, rounds: int, config: Config) -> str:
             if not (frame := ring.get(0.5)):
                 screen.show([source.problem or "Waiting for the camera.", "", "q: stop"])
                 continue
-            if key == "KEY_ENTER" and not session:
+            if key == "enter" and not session:
                 session = stack.enter_context(_session(path, frame, source.simulated_person))
             if session:
                 session.add(frame)
@@ -133,8 +138,7 @@ def record(path: Path, rounds: int, config: Config) -> str:
                 _draw(screen, preview, session, rounds)
     if not session:
         raise UserError("Nothing was recorded.")
-    lost = f" {ring.dropped + ring.lost} frames were dropped." if ring.dropped + ring.lost else ""
-    return session.summary() + lost
+    return session.summary()
 
 
 def _draw(screen: Screen, preview: Preprocessor, session: Session | None, rounds: int) -> None:
