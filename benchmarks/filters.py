@@ -12,7 +12,6 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from sdk_reference import SdkChain
-
 from swallow_core.recordings import open_recording
 from swallow_kernels import DepthFilter
 from swallow_simulator.scene import Scene, Simulation

@@ -15,7 +15,6 @@ import zmq
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers import SWALLOWD, Daemon, connected, write_config
-
 from swallow_core.detection import Detection
 from swallow_core.matching import match
 from swallow_simulator.scene import Scene, Simulation

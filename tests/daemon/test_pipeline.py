@@ -22,6 +22,13 @@ def test_it_finds_swallows_in_hard_scenes(engine):
     assert total.swallows > 40
     assert total.f1 >= 0.9
     assert np.abs(total.errors_s).mean(axis=0).max() < 0.2
+
+
+def test_it_reports_a_spell_of_talking_and_of_chewing(engine):
+    (outcome,) = evaluate(
+        find_takes(["sim:protocol,people=800000,seconds=125,conditions=paper"], {}), engine.model, "openvino"
+    )
+    total = outcome.tally
     for activity in ("chewing", "talking"):
         assert total.shown[activity, activity] > 0.5 * total.seconds[activity]
 

@@ -52,7 +52,8 @@ RECIPES = {
     "scratch": Recipe(
         examples="windows",
         architecture="x3d-compact",
-        settings=Settings(),
+        # A long run makes scores confident. These did best on simulated people 10000 to 10149.
+        settings=Settings(detector=Detector(threshold=0.97, min_votes=3)),
         schedule=Schedule(epochs=18, steps=400, batch=32, learning_rate=3e-3, weight_decay=0.05),
     ),
     "paper": Recipe(

@@ -84,7 +84,8 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
             raise UserError(f"Fine-tuning keeps the model's {fixed[0]}. Add --recipe scratch to choose another.")
         card = Model.load(base).card
         recipe = recipe.changed(
-            **card.network.model_dump(exclude={"classes", "timing"}), settings=card.settings.model_dump()
+            **card.network.model_dump(exclude={"classes", "timing"}),
+            settings=card.settings.model_dump(exclude={"detector"}),
         )
     if options["split"] == "clip" and recipe.examples != "clips":
         raise UserError("Only the paper's recipe has clips to split by.")
