@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import subprocess
+from contextlib import contextmanager
 
 import pexpect
 import pytest
+from pexpect.fdpexpect import fdspawn
 
 from helpers import SWALLOWD, Daemon, eventually, refusal, swallowd, write_config
 from swallow_core.labels import Label, read_labels
@@ -12,9 +15,18 @@ from swallow_core.recordings import open_recording
 from swallow_daemon.recording.review import Editor
 
 
+@contextmanager
 def terminal(*arguments):
-    env = os.environ | {"TERM": "xterm-256color"}
-    return pexpect.spawn(SWALLOWD, list(map(str, arguments)), env=env, encoding="utf-8", timeout=90, maxread=1 << 16)
+    """pexpect's own spawn forks, which a process with the native libraries loaded does not survive."""
+    ours, theirs = os.openpty()
+    process = subprocess.Popen([SWALLOWD, *map(str, arguments)], stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    with fdspawn(ours, encoding="utf-8", timeout=90, maxread=1 << 16) as screen:
+        try:
+            yield screen
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
 
 
 def record_two_marks(folder, config):
