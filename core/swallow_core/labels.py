@@ -58,9 +58,6 @@ class Label:
     def is_swallow(self) -> bool:
         return self.name in SWALLOWS
 
-    def overlap_s(self, start_s: float, end_s: float) -> float:
-        return max(0.0, min(self.end_s, end_s) - max(self.start_s, start_s))
-
 
 def label_name(text: str) -> str:
     """The label that a cell or a folder names, whatever its letter case and spacing."""
