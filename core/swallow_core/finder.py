@@ -4,8 +4,9 @@ The finder is a small 2D network. It sees a thumbnail of the raw frame, and answ
 VIEWS followed by a coarse map of logits for the throat's place.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +22,10 @@ HEIGHT, WIDTH, FOCAL_PX = 64, 96, 48
 """The thumbnail takes in all that a D435 sees."""
 MAP_STRIDE = 4
 INPUT_SHAPE = (1, 1, HEIGHT, WIDTH)
+
+# A seat that was surely empty is taken to be so for a second, unless the picture changes within reach.
+_SURELY_EMPTY, _TRUSTED_S = 0.9, 0.95
+_REACH_MM, _MOVED_MM, _CHANGED_SHARE = 900, 30, 0.01
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,22 @@ class Thumbnails:
 class ThroatFinder:
     def __init__(self, camera: Camera, network: Network) -> None:
         self._thumbnails, self._network = Thumbnails(camera), network
+        self._empty_seat: tuple[Sighting, F32] | None = None
+        self._asked_s = -math.inf
 
     def look(self, frame: Frame) -> Sighting:
         picture = self._thumbnails(frame.depth)
+        reading_share = int(np.count_nonzero(picture > 0)) / max(int(np.count_nonzero(picture >= 0)), 1)
+        if self._empty_seat and 0 < frame.time_s - self._asked_s < _TRUSTED_S:
+            last, before = self._empty_seat
+            moved = np.count_nonzero(np.abs(_within_reach(picture) - before) > _MOVED_MM) / picture.size
+            if max(moved, abs(reading_share - last.reading_share)) < _CHANGED_SHARE:
+                return replace(last, reading_share=reading_share)
+        sighting, self._asked_s = self._ask(picture, reading_share), frame.time_s
+        self._empty_seat = (sighting, _within_reach(picture)) if sighting.empty > _SURELY_EMPTY else None
+        return sighting
+
+    def _ask(self, picture: F32, reading_share: float) -> Sighting:
         answer = self._network(picture.reshape(INPUT_SHAPE))
         in_view, _, empty = softmax(answer[: len(VIEWS)])
         heat = softmax(answer[len(VIEWS) :]).reshape(HEIGHT // MAP_STRIDE, -1)
@@ -71,8 +89,13 @@ class ThroatFinder:
             (column - WIDTH / 2) / FOCAL_PX,
             (row - HEIGHT / 2) / FOCAL_PX,
             float(ranges[ranges.size // 2]) if ranges.size else None,
-            int((picture > 0).sum()) / max(int((picture >= 0).sum()), 1),
+            reading_share,
         )
+
+
+def _within_reach(picture: F32) -> F32:
+    """Holes count as far, because far things flicker between the two."""
+    return np.where(picture > 0, np.minimum(picture, _REACH_MM), np.float32(_REACH_MM))
 
 
 def softmax(logits: F32) -> F32:

@@ -9,6 +9,7 @@ import pytest
 from helpers import MEAL, play
 from swallow_core.frames import Camera, Frame
 from swallow_core.matching import match
+from swallow_core.preprocessing import Preprocessor
 from swallow_core.recordings import open_recording
 from swallow_daemon.engine import Engine
 from swallow_simulator.scene import Scene, Simulation
@@ -17,7 +18,7 @@ from swallow_training.takes import find_takes
 
 
 def test_it_finds_swallows_in_hard_scenes(engine):
-    outcomes = evaluate(find_takes(["sim:meal,people=800000-800011,seconds=40"], {}), engine.model, "openvino")
+    outcomes = evaluate(find_takes(["sim:meal,people=800000-800011,seconds=40"], {}), engine.model, "auto")
     total = Tally.total(outcome.tally for outcome in outcomes)
     assert total.swallows > 40
     assert total.f1 >= 0.9
@@ -26,7 +27,7 @@ def test_it_finds_swallows_in_hard_scenes(engine):
 
 def test_it_reports_a_spell_of_talking_and_of_chewing(engine):
     (outcome,) = evaluate(
-        find_takes(["sim:protocol,people=800000,seconds=125,conditions=paper"], {}), engine.model, "openvino"
+        find_takes(["sim:protocol,people=800000,seconds=125,conditions=paper"], {}), engine.model, "auto"
     )
     total = outcome.tally
     for activity in ("chewing", "talking"):
@@ -97,9 +98,28 @@ def test_a_covered_throat_is_obscured(engine, seed):
 @pytest.mark.parametrize("check", [True, False])
 @pytest.mark.parametrize(("depth_mm", "view"), [(0, "obscured"), (2000, "no_subject")])
 def test_a_blind_camera_is_never_an_empty_seat(engine, check, depth_mm, view):
-    engine = Engine(engine.model.with_settings({"crop": {"in_view_check": check}}), "openvino")
+    engine = Engine(engine.model.with_settings({"crop": {"in_view_check": check}}), "auto")
     frames = (Frame(np.full((480, 640), depth_mm, np.uint16), index / 30, Camera()) for index in range(30))
     assert set(play(engine, frames)[1]) == {view}
+
+
+@pytest.mark.parametrize("seed", range(800_010, 800_016))
+def test_an_empty_seat_is_seldom_asked_about_and_no_newcomer_is_seen_later_for_that(engine, monkeypatch, seed):
+    arrival = 91 + 5 * (seed % 6)
+    empty, taken = (Simulation(Scene(seed, 4, script, "paper")).frames() for script in ("empty", "rest"))
+    frames = itertools.chain(itertools.islice(empty, arrival), itertools.islice(taken, 45))
+    frames = [Frame(frame.depth.copy(), index / 30, frame.camera) for index, frame in enumerate(frames)]
+
+    def watch():
+        asked = []
+        preprocessor = Preprocessor(Camera(), engine.model.settings, lambda x: asked.append(x) or engine.finder(x))
+        return [preprocessor.step(frame) or preprocessor.view for frame in frames], len(asked)
+
+    views, looks = watch()
+    monkeypatch.setattr("swallow_core.finder._TRUSTED_S", 0)
+    ungated_views, ungated_looks = watch()
+    assert (views, "watching" in views[:arrival], views[-1]) == (ungated_views, False, "watching")
+    assert looks <= ungated_looks - 10
 
 
 def test_shedding_skips_windows_and_counts_them(engine):
@@ -117,7 +137,7 @@ def test_shedding_skips_windows_and_counts_them(engine):
 def test_real_video_without_swallows_gives_none_in_a_minute(rs, samples, engine, name, lens, check):
     frames = list(open_recording(samples / name, **lens).frames())
     back_and_forth = zip(range(1800), itertools.cycle(frames + frames[-2:0:-1]), strict=False)
-    engine = Engine(engine.model.with_settings({"crop": {"in_view_check": check}}), "openvino")
+    engine = Engine(engine.model.with_settings({"crop": {"in_view_check": check}}), "auto")
     found, views = play(engine, (replace(frame, time_s=index / 30) for index, frame in back_and_forth))
     assert not found
     if name != "mannequin" or not check:
