@@ -5,8 +5,10 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from swallow_core.errors import UserError
-from swallow_kernels.jit import U16
 
 Input = Literal["live", "recording", "simulated"]
 
@@ -43,7 +45,7 @@ class Camera:
 
 @dataclass(frozen=True)
 class Frame:
-    depth: U16
+    depth: NDArray[np.uint16]
     """In the camera's depth units; zero means no reading."""
     time_s: float
     """From the start of the stream. It rises from each frame to the next."""
