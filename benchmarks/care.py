@@ -28,7 +28,7 @@ PEOPLE, RESIDENTS = range(710_000, 710_012), range(720_000, 720_100)
 
 
 def meals(folder):
-    engine, rows = Engine(Model.load(), "openvino"), []
+    engine, rows = Engine(Model.load(), "auto"), []
     for seed in PEOPLE:
         with closing(Rig(folder / str(seed), engine)) as rig:
             rig.play(seed, sit(2))

@@ -15,7 +15,7 @@ import torch
 from swallow_core.errors import UserError
 from swallow_export.card import NetworkSpec
 from swallow_export.model import NETWORK, Model
-from swallow_export.runtimes import OnnxRuntimeGpu, OpenVino, TensorRt
+from swallow_export.runtimes import NumbaX3d, OnnxRuntimeGpu, OpenVino, TensorRt
 from swallow_training import clips
 from swallow_training.networks import build_network
 from swallow_training.onnx_export import load_weights, to_onnx
@@ -48,7 +48,7 @@ def main():
         runners = {"PyTorch eager": partial(in_pytorch, network.to(device), device)}
         if "--no-compile" not in sys.argv:
             runners["torch.compile"] = partial(in_pytorch, torch.compile(network), device)
-        for kind in (TensorRt, OnnxRuntimeGpu, OpenVino):
+        for kind in (TensorRt, OnnxRuntimeGpu, NumbaX3d, OpenVino):
             try:
                 runners[f"{kind.name} ({kind.precision})"] = kind(content)
             except UserError as error:

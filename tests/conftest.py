@@ -74,7 +74,7 @@ def samples():
 
 @pytest.fixture(scope="session")
 def engine():
-    return Engine(Model.load(), "openvino")
+    return Engine(Model.load(), "auto")
 
 
 @pytest.fixture

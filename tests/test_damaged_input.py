@@ -94,7 +94,7 @@ def test_models(model_copy, name):
             # As if the file had been damaged before its card was written.
             card["sha256"][name] = sha256(content)
             (model_copy / "card.json").write_text(json.dumps(card))
-        outcomes.append(refused(lambda: Engine(Model.load(model_copy), "openvino").warm_up()))
+        outcomes.append(refused(lambda: Engine(Model.load(model_copy), "auto").warm_up()))
     assert sum(outcomes) > len(outcomes) / 3
 
 
@@ -126,7 +126,7 @@ def test_neither_a_model_nor_a_checkpoint_can_run_code(tmp_path, model_copy):
     card["sha256"]["check.npz"] = sha256((model_copy / "check.npz").read_bytes())
     (model_copy / "card.json").write_text(json.dumps(card))
     with pytest.raises(UserError, match="damaged"):
-        Engine(Model.load(model_copy), "openvino")
+        Engine(Model.load(model_copy), "auto")
 
     torch.save({"epoch": Trap()}, tmp_path / "checkpoint.pt")
     with pytest.raises(UserError, match="Delete it"), ranks() as place:

@@ -139,9 +139,9 @@ class Doctor:
             return
         self.engine = Engine(self._model, self.config.runtime)
         runtime = self.engine.runtime
-        if runtime.name == "openvino" and hardware.has_nvidia_gpu():
+        if not runtime.on_gpu and hardware.has_nvidia_gpu():
             cure = "Install a GPU runtime, as docs/install.md says."
-            if self.config.runtime == "openvino":
+            if self.config.runtime != "auto":
                 cure = "Set runtime to auto."
             elif hardware.jetson_release():
                 cure = "Run scripts/install, whose environment can see JetPack's TensorRT."

@@ -93,7 +93,7 @@ class _Readings:
         states = {state: state == monitor.state for state in get_args(State)}
         yield _labelled(GaugeMetricFamily, "state", "1 for the present state.", "state", states)
         yield _gauge("commissioned", "1 if detections count as swallows.", monitor.commissioned)
-        yield _gauge("gpu_unused", "1 if a GPU is there and idle.", self.has_gpu and engine.runtime.name == "openvino")
+        yield _gauge("gpu_unused", "1 if a GPU is there and idle.", self.has_gpu and not engine.runtime.on_gpu)
         yield _counter("windows_shed", "Windows skipped to catch up.", monitor.pipeline.windows_shed)
         with suppress(OSError):
             yield _gauge("threads", "Threads of the daemon.", len(list(Path("/proc/self/task").iterdir())))

@@ -13,6 +13,8 @@ from swallow_daemon.keys import CurveKeys, HttpKeys
 from swallow_daemon.mqtt import Broker
 from swallow_daemon.sources import open_source
 from swallow_daemon.sources.live import LiveSource
+from swallow_export.model import Model
+from swallow_export.runtimes import RuntimeName
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Plan:
     @classmethod
     def first(cls, config: Config, source: LiveSource | None = None) -> "Plan":
         keys, source = _keys(config), source or open_source(config.source)
-        return cls(config, *keys, source, _warm(Engine.from_config(config)))
+        return cls(config, *keys, source, _warm(configured_model(config), config.runtime))
 
     def changed_to(self, config: Config) -> "Plan":
         """The source and the engine are kept where they still fit."""
@@ -39,7 +41,7 @@ class Plan:
             if config.source.kind == "realsense" != old.source.kind:
                 load_sdk()  # Its absence would otherwise end the daemon later.
         if (model := configured_model(config)) != engine.model or config.runtime != old.runtime:
-            engine = _warm(Engine(model, config.runtime))
+            engine = _warm(model, config.runtime)
         return Plan(config, *keys, source, engine)
 
 
@@ -49,10 +51,11 @@ def _keys(config: Config) -> tuple[CurveKeys | None, HttpKeys | None, Broker | N
     return curve, HttpKeys.load(http) if http else None, Broker.load(config.mqtt)
 
 
-def _warm(engine: Engine) -> Engine:
+def _warm(model: Model, runtime: RuntimeName) -> Engine:
     # Numba loads SciPy's BLAS wherever it is installed. That takes 30 MB, and no kernel uses it.
     hidden = sys.modules.setdefault("scipy.linalg", None) is None  # type: ignore[arg-type]
     try:
+        engine = Engine(model, runtime)
         engine.warm_up()
     finally:
         if hidden:

@@ -12,38 +12,20 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from swallow_kernels.vectors import Lowering, address, call, shuffle, splat
+
 LANES = 32
 """Lines swept at once. A step waits for the one before it, so it takes several registers to fill a core."""
 
 BLOCK = 8
 """Side of the square that is transposed in registers."""
 
-_Lowering = tuple[Any, Callable[..., None]]
-
 
 def _floats(count: int) -> Any:
     return ir.VectorType(ir.FloatType(), count)
 
 
-def _address(builder: Any, data: Any, offset: Any, count: int) -> Any:
-    return builder.bitcast(builder.gep(data, [offset]), ir.VectorType(data.type.pointee, count).as_pointer())
-
-
-def _fabs(builder: Any, values: Any) -> Any:
-    kind = ir.FunctionType(values.type, [values.type])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{LANES}f32"), [values])
-
-
-def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks))
-
-
-def _splat(builder: Any, value: Any) -> Any:
-    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), ir.Undefined), value, ir.IntType(32)(0))
-    return _shuffle(builder, one, one, [0] * LANES)
-
-
-def _sweep(_: Any, array: Any, start: Any, step: Any, count: Any, alpha: Any, delta: Any) -> _Lowering:
+def _sweep(_: Any, array: Any, start: Any, step: Any, count: Any, alpha: Any, delta: Any) -> Lowering:
     """Run the edge-preserving average in place over `count` runs of LANES floats, `step` floats apart.
 
     A hole is NaN, so the one comparison with `delta` also fails where either value is a hole.
@@ -53,19 +35,19 @@ def _sweep(_: Any, array: Any, start: Any, step: Any, count: Any, alpha: Any, de
         data = context.make_array(array)(context, builder, args[0]).data
         start, step, count, alpha, delta = args[1:]
         vector = _floats(LANES)
-        keep = _splat(builder, builder.fsub(ir.FloatType()(1), alpha))
-        alpha, delta = _splat(builder, alpha), _splat(builder, delta)
-        first = builder.load(_address(builder, data, start, LANES), align=4)
+        keep = splat(builder, builder.fsub(ir.FloatType()(1), alpha), LANES)
+        alpha, delta = splat(builder, alpha, LANES), splat(builder, delta, LANES)
+        first = builder.load(address(builder, data, start, LANES), align=4)
         last_input = cgutils.alloca_once_value(builder, first)
         last_result = cgutils.alloca_once_value(builder, first)
 
         def run(blend: Callable[[Any, Any, Any], Any]) -> None:
             with cgutils.for_range(builder, count, start=count.type(1)) as loop:
-                address = _address(builder, data, builder.add(start, builder.mul(loop.index, step)), LANES)
-                value = builder.load(address, align=4)
-                distance = _fabs(builder, builder.fsub(value, builder.load(last_input)))
+                at = address(builder, data, builder.add(start, builder.mul(loop.index, step)), LANES)
+                value = builder.load(at, align=4)
+                distance = call(builder, "fabs", builder.fsub(value, builder.load(last_input)))
                 result = blend(builder.fcmp_ordered("<", distance, delta), value, builder.load(last_result))
-                builder.store(result, address, align=4)
+                builder.store(result, at, align=4)
                 builder.store(value, last_input)
                 builder.store(result, last_result)
 
@@ -89,32 +71,32 @@ def _sweep(_: Any, array: Any, start: Any, step: Any, count: Any, alpha: Any, de
 
 def _transpose(
     _: Any, source: Any, start: Any, stride: Any, target: Any, target_start: Any, target_stride: Any
-) -> _Lowering:
+) -> Lowering:
     """Copy a BLOCK by BLOCK square of floats, transposed. Starts and strides count floats."""
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
-        def address(which: int, array: Any, row: int, column: int, count: int) -> Any:
+        def place(which: int, array: Any, row: int, column: int, count: int) -> Any:
             data = context.make_array(array)(context, builder, args[which]).data
             start, stride = args[which + 1], args[which + 2]
             offset = builder.add(builder.mul(stride, stride.type(row)), stride.type(column))
-            return _address(builder, data, builder.add(start, offset), count)
+            return address(builder, data, builder.add(start, offset), count)
 
         for column in (0, 4):
             # Pairing half-rows as they are loaded leaves only shuffles within 128 bits, the cheap kind.
-            halves = [builder.load(address(0, source, row, column, 4), align=4) for row in range(BLOCK)]
-            rows = [_shuffle(builder, halves[i], halves[i + 4], list(range(8))) for i in range(4)]
+            halves = [builder.load(place(0, source, row, column, 4), align=4) for row in range(BLOCK)]
+            rows = [shuffle(builder, halves[i], halves[i + 4], list(range(8))) for i in range(4)]
             for pair, picks in enumerate(([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])):
-                upper, lower = (_shuffle(builder, rows[i], rows[i + 1], picks) for i in (0, 2))
+                upper, lower = (shuffle(builder, rows[i], rows[i + 1], picks) for i in (0, 2))
                 for side, halves_of in enumerate(([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])):
-                    line = _shuffle(builder, upper, lower, halves_of)
-                    builder.store(line, address(3, target, column + 2 * pair + side, 0, BLOCK), align=4)
+                    line = shuffle(builder, upper, lower, halves_of)
+                    builder.store(line, place(3, target, column + 2 * pair + side, 0, BLOCK), align=4)
 
     return types.void(source, types.intp, types.intp, target, types.intp, types.intp), lower
 
 
 def _blend_in_time(
     _: Any, disparity: Any, kept: Any, history: Any, depth: Any, measured: Any, starts: Any, settings: Any
-) -> _Lowering:
+) -> Lowering:
     """The temporal filter and the way back to depth, for LANES pixels. `history` has a bit for each of four frames.
 
     `starts` are in `disparity`, in `kept` and `history`, and in the outputs. `settings` are scale, alpha and delta.
@@ -124,18 +106,18 @@ def _blend_in_time(
     def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
         offsets = cgutils.unpack_tuple(builder, args[5])
         new_at, kept_at, history_at, depth_at, measured_at = (
-            _address(builder, context.make_array(kind)(context, builder, args[i]).data, offsets[(i + 1) // 2], LANES)
+            address(builder, context.make_array(kind)(context, builder, args[i]).data, offsets[(i + 1) // 2], LANES)
             for i, kind in enumerate(arrays)
         )
-        scale, alpha, delta = (_splat(builder, value) for value in cgutils.unpack_tuple(builder, args[6]))
+        scale, alpha, delta = (splat(builder, value, LANES) for value in cgutils.unpack_tuple(builder, args[6]))
         floats, (octets, shorts, integers) = _floats(LANES), (ir.VectorType(ir.IntType(n), LANES) for n in (8, 16, 32))
-        value, last, bits = (builder.load(address, align=1) for address in (new_at, kept_at, history_at))
+        value, last, bits = (builder.load(at, align=1) for at in (new_at, kept_at, history_at))
 
         valid = builder.fcmp_ordered("==", value, value)
-        agrees = builder.fcmp_ordered("<", _fabs(builder, builder.fsub(value, last)), delta)
+        agrees = builder.fcmp_ordered("<", call(builder, "fabs", builder.fsub(value, last)), delta)
         blended = builder.fadd(builder.fmul(alpha, value), builder.fmul(builder.fsub(floats(1.0), alpha), last))
         # The absolute value changes nothing, but keeps LLVM from a slow masked store.
-        result = _fabs(builder, builder.select(valid, builder.select(agrees, blended, value), last))
+        result = call(builder, "fabs", builder.select(valid, builder.select(agrees, blended, value), last))
         builder.store(result, kept_at, align=1)
 
         # Only a reading that disagrees clears the history.

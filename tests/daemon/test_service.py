@@ -46,7 +46,7 @@ def test_metrics_and_health(daemon):
     assert metrics["swallowd_frames_dropped_total", "source"] == metrics["swallowd_events_total", "candidate"] == 0
     for stage in ("finder", "filters", "crop", "window", "network"):
         assert metrics["swallowd_stage_duration_seconds_sum", stage] > 0
-    assert any(key[0] == "swallowd_info" and "openvino" in key for key in metrics)
+    assert any(key[0] == "swallowd_info" and "fp32" in key for key in metrics)
     assert daemon.get("/healthz") == (200, '{"healthy": true, "state": "watching"}')
     assert daemon.get("/metrics", Host="another.example")[0] == 403
     assert daemon.get("/nothing")[0] == 404

@@ -44,7 +44,7 @@ def trt(monkeypatch, tmp_path, model, half, _no_gpu_libraries):
 
 @pytest.mark.usefixtures("_no_gpu_libraries")
 def test_auto_falls_back_to_the_cpu_but_a_named_runtime_does_not(model):
-    assert open_runtime(model).name == "openvino"
+    assert not open_runtime(model).on_gpu
     for name in ("tensorrt", "onnxruntime-gpu"):
         with pytest.raises(UserError, match="extra"):
             open_runtime(model, name)
@@ -121,7 +121,7 @@ def test_a_tensorrt_that_does_not_work_is_refused_or_passed_over_aloud(model, tr
     fault(trt)
     with pytest.raises(UserError, match=message):
         open_runtime(model, "tensorrt")
-    assert open_runtime(model).name == "openvino"
+    assert not open_runtime(model).on_gpu
     assert message in caplog.text
 
 

@@ -6,6 +6,8 @@ from torch import nn
 from swallow_core.errors import UserError
 from swallow_export.card import NetworkSpec
 from swallow_export.model import NETWORK, Model
+from swallow_export.runtimes.base import UnavailableError
+from swallow_export.runtimes.numba_x3d import NumbaX3d, fits_processor
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_training.cli.making import ACTIVATIONS, NETWORKS
 from swallow_training.clips import CLASSES
@@ -62,6 +64,11 @@ def test_each_network_learns_exports_agrees_with_pytorch_and_loads_again(archite
     expected = predict(network, inputs).numpy()
     assert abs(expected[0] - expected[1]).max() > 1e-4 * abs(expected).max()
     np.testing.assert_allclose(OpenVino(content)(inputs[1:].numpy()), expected[1], atol=2e-5 * abs(expected).max())
+    if architecture.startswith("x3d") and activation.endswith("relu") and fits_processor():
+        np.testing.assert_allclose(NumbaX3d(content)(inputs[1:].numpy()), expected[1], atol=1e-3 * abs(expected).max())
+    else:
+        with pytest.raises(UnavailableError):
+            NumbaX3d(content)
     load_weights(again := build(architecture, activation), content)
     np.testing.assert_allclose(predict(again.eval(), inputs), expected, atol=1e-6)
 

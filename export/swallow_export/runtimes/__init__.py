@@ -9,7 +9,8 @@ import numpy as np
 
 from swallow_core.errors import UserError
 from swallow_export.model import NETWORK, ModelFolder
-from swallow_export.runtimes.base import NotInstalledError, Runtime, RuntimeName
+from swallow_export.runtimes.base import Runtime, RuntimeName, UnavailableError
+from swallow_export.runtimes.numba_x3d import NumbaX3d
 from swallow_export.runtimes.onnxruntime_gpu import OnnxRuntimeGpu
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_export.runtimes.tensorrt import TensorRt
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 _BEST_FIRST: dict[str, Callable[[bytes], Runtime]] = {
     TensorRt.name: TensorRt,
     OnnxRuntimeGpu.name: OnnxRuntimeGpu,
+    NumbaX3d.name: NumbaX3d,
     OpenVino.name: OpenVino,
 }
 _TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2}  # Of the largest output.
@@ -36,7 +38,7 @@ def open_runtime(model: ModelFolder[Any], name: RuntimeName = "auto") -> Runtime
         try:
             return _proven(model, candidate)
         except UserError as error:
-            level = logging.DEBUG if isinstance(error, NotInstalledError) else logging.WARNING
+            level = logging.DEBUG if isinstance(error, UnavailableError) else logging.WARNING
             log.log(level, "Not using %s: %s", candidate, error)
     return _proven(model, last)
 

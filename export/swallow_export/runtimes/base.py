@@ -9,11 +9,11 @@ from swallow_core.errors import UserError
 from swallow_export.card import Precision
 from swallow_kernels.jit import F32
 
-RuntimeName = Literal["auto", "tensorrt", "onnxruntime-gpu", "openvino"]
+RuntimeName = Literal["auto", "tensorrt", "onnxruntime-gpu", "numba", "openvino"]
 
 
-class NotInstalledError(UserError):
-    """Unlike a runtime that is there and does not work, this is no cause for a warning."""
+class UnavailableError(UserError):
+    """It is not installed, or not made for this processor or network. Unlike a failure, that needs no warning."""
 
 
 class InferenceError(UserError):
@@ -25,6 +25,7 @@ class Runtime(ABC):
 
     name: ClassVar[RuntimeName]
     precision: ClassVar[Precision]
+    on_gpu: ClassVar[bool] = False
 
     @abstractmethod
     def __init__(self, network: bytes) -> None: ...

@@ -2,7 +2,7 @@
 
 from swallow_core.errors import UserError
 from swallow_export.privacy import import_quietly
-from swallow_export.runtimes.base import InferenceError, NotInstalledError, Runtime, last_line
+from swallow_export.runtimes.base import InferenceError, Runtime, UnavailableError, last_line
 from swallow_kernels.jit import F32
 
 _CUDA = "CUDAExecutionProvider"
@@ -11,14 +11,15 @@ _CUDA = "CUDAExecutionProvider"
 class OnnxRuntimeGpu(Runtime):
     name = "onnxruntime-gpu"
     precision = "fp32"
+    on_gpu = True
 
     def __init__(self, network: bytes) -> None:
         try:
             ort = import_quietly("onnxruntime")
         except ImportError as error:
-            raise NotInstalledError(f"{error}. Install swallowd with its onnxruntime-gpu extra.") from None
+            raise UnavailableError(f"{error}. Install swallowd with its onnxruntime-gpu extra.") from None
         if _CUDA not in ort.get_available_providers():
-            raise NotInstalledError(
+            raise UnavailableError(
                 "The onnxruntime that is installed has no CUDA support. Uninstall both onnxruntime and "
                 "onnxruntime-gpu, then install onnxruntime-gpu alone."
             )

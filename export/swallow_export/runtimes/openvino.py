@@ -1,5 +1,7 @@
 """OpenVINO on the CPU, the runtime of the base install."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -23,18 +25,27 @@ def _core() -> Any:
     return import_quietly("openvino").Core()
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise UserError(f"OpenVINO cannot load the network: {last_line(error)}") from None
+
+
+def read_graph(network: bytes) -> Any:
+    with _loading():
+        return _core().read_model(network)
+
+
 class OpenVino(Runtime):
     name = "openvino"
     precision = "fp32"
 
     def __init__(self, network: bytes) -> None:
-        core = _core()
-        try:
-            compiled = core.compile_model(core.read_model(network), "CPU", _OPTIONS)
-            self._request = compiled.create_infer_request()
+        with _loading():
+            self._request = _core().compile_model(read_graph(network), "CPU", _OPTIONS).create_infer_request()
             self._input = self._request.get_input_tensor().data
-        except (RuntimeError, ValueError) as error:
-            raise UserError(f"OpenVINO cannot load the network: {last_line(error)}") from None
 
     def _run(self, inputs: F32) -> F32:
         try:

@@ -9,7 +9,7 @@ import numpy as np
 
 from swallow_core.errors import UserError
 from swallow_core.places import cache_dir
-from swallow_export.runtimes.base import InferenceError, NotInstalledError, Runtime
+from swallow_export.runtimes.base import InferenceError, Runtime, UnavailableError
 from swallow_export.runtimes.tensorrt_engine import load_engine
 from swallow_kernels.jit import F32
 
@@ -21,13 +21,14 @@ class TensorRt(Runtime):
 
     name = "tensorrt"
     precision = "fp16"
+    on_gpu = True
 
     def __init__(self, network: bytes) -> None:
         try:
             import tensorrt as trt
             from cuda.bindings import runtime as cuda
         except ImportError as error:
-            raise NotInstalledError(
+            raise UnavailableError(
                 f"{error}. Install TensorRT, and swallowd with its tensorrt-cu12 or tensorrt-cu13 extra."
             ) from None
         if tuple(int(part) for part in trt.__version__.split(".")[:2]) < (10, 3):
