@@ -3,6 +3,7 @@
 Usage: python benchmarks/commands.py
 """
 
+import itertools
 import os
 import random
 import subprocess
@@ -12,27 +13,73 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from helpers import terminal
 from sdk_reference import record_db3
 from swallow_core.recordings import open_recording
 from swallow_daemon.care.local_time import LocalTime
 from swallow_daemon.care.simulated import add_days, simulated_resident
 from swallow_daemon.care.store import Store
 from swallow_daemon.journal.keeper import Journal
+from swallow_export.model import FINDER, Model
+from swallow_training.cli.judging import NO_PASS
 from swallow_training.tables import table
+from swallow_training.takes import find_takes
+from swallow_training.tracks import load_tracks
+from swallow_training.window_task import WindowTask
+from swallow_vfss.phantom.saving import save_frames
+from swallow_vfss.phantom.study import Phantom
 
 SECONDS, SEED = 3, 730_000
 
 
-def cost(folder, command):
+def cpu_s():
+    return sum(os.times()[:4])
+
+
+def spent_s(work, *arguments):
+    """Here, and in the processes that it starts."""
+    began_s = cpu_s()
+    work(*arguments)
+    return cpu_s() - began_s
+
+
+def run(folder, command):
     program, *words = command.split()
-    process = subprocess.Popen([Path(sys.executable).with_name(program), *words], cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, command
-    return usage.ru_utime + usage.ru_stime
+    done = subprocess.run([Path(sys.executable).with_name(program), *words], cwd=folder, stdout=subprocess.DEVNULL)
+    assert done.returncode == NO_PASS * ("evaluate" in words), command
+
+
+def record(folder):
+    """With the .db3 played in real time in the camera's place."""
+    (folder / "r.yaml").write_text("{state_dir: state, source: {kind: recording, path: a.db3}}")
+    with terminal("record", folder / "r", "--person", "A", "--config", folder / "r.yaml") as screen:
+        screen.expect("Aim the camera")
+        screen.send("\r")
+        screen.expect("Wrote")
+
+
+def crop(folder, data):
+    model = Model.load()
+    return load_tracks(find_takes([data], {}), model.settings, model.files[FINDER], folder / "crops")
+
+
+def batches(folder, data, steps):
+    task = WindowTask(tracks := crop(folder, data), tracks, Model.load().settings, steps)
+    assert sum(1 for _ in task.epoch(None, 0, 32, np.random.default_rng(0))) == steps
+
+
+def training_costs(folder, recording, scale):
+    (folder / "clips/A").mkdir(parents=True)
+    for index, suffix in itertools.product(range(300 * scale), (".mkv", ".csv")):
+        (folder / f"clips/A/{index}{suffix}").hardlink_to((folder / recording).with_suffix(suffix))
+    yield "Training: finding 300 recordings", spent_s(find_takes, [str(folder / "clips")], {})
+    yield f"Training: cropping {SECONDS} s of .mkv", spent_s(crop, folder, str(folder / "s"))
+    crop(folder, people := f"sim:meal,people={SEED}-{SEED + 2 * scale - 1},seconds=12,conditions=paper")
+    yield "Training: 20 batches from 2 people's crops", spent_s(batches, folder, people, 20 * scale)
 
 
 def prepare_depth(folder, recording):
@@ -59,21 +106,27 @@ def prepare_records(folder, scale):
 def costs(folder, scale):
     recording = f"s/simulated-{SEED}/meal-0.mkv"
     simulate = f"swallow-model simulate s --seed {SEED} --conditions paper --seconds {SECONDS * scale}"
-    yield f"simulate, {SECONDS} s", cost(folder, simulate)
+    yield f"simulate, {SECONDS} s", spent_s(run, folder, simulate)
     prepare_depth(folder, recording)
     prepare_records(folder, scale)
+    phantom = Phantom(SEED, seconds=4 * scale, side_px=512)
+    save_frames(phantom.frames(), phantom.fps, folder / "x.mp4")
     for name, command in {
         f"analyze, {SECONDS} s of .mkv": f"swallowd analyze {recording}",
         "The same as PNGs": "swallowd analyze png",
         "The same as .db3": "swallowd analyze a.db3",
+        "evaluate, the .mkv": "swallow-model evaluate s",
         "report, 36 days": "swallowd report --days 999 --config c.yaml",
         "history, 2000 messages": "swallowd history --config c.yaml",
         "backup": "swallowd backup b --config c.yaml",
         "export": "swallowd export A a.zip --config c.yaml",
         "erase": "swallowd erase A --yes --config c.yaml",
+        "A VFSS of 4 s, with its report": "swallow-vfss read x.mp4 --report x",
         "agreement, 173 videos": "swallow-vfss agreement r.csv",
     }.items():
-        yield name, cost(folder, command)
+        yield name, spent_s(run, folder, command)
+    yield f"record, {SECONDS} s", spent_s(record, folder)
+    yield from training_costs(folder, recording, scale)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 import zmq
 from click.testing import CliRunner
+from pexpect.fdpexpect import fdspawn
 from prometheus_client.parser import text_string_to_metric_families
 
 from swallow_daemon.cli import main as swallowd_main
@@ -170,3 +171,17 @@ class Daemon:
                     heard.append(json.loads(body))
                     assert topic.decode() == heard[-1]["type"]
         return heard
+
+
+@contextmanager
+def terminal(*arguments):
+    """pexpect's own spawn forks, which a process with the native libraries loaded does not survive."""
+    ours, theirs = os.openpty()
+    process = subprocess.Popen([SWALLOWD, *map(str, arguments)], stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    with fdspawn(ours, encoding="utf-8", timeout=90, maxread=1 << 16) as screen:
+        try:
+            yield screen
+            assert process.wait(30) == 0
+        finally:
+            process.kill()

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -69,11 +70,19 @@ def label_name(text: str) -> str:
     return name
 
 
-def table_beside(recording: Path) -> Path | None:
-    """The label table that has a recording's name."""
+def tables_in(folder: Path) -> dict[str, list[Path]]:
+    """By their stems, in one letter case."""
+    tables = defaultdict(list)
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+            tables[path.stem.casefold()].append(path)
+    return tables
+
+
+def table_beside(recording: Path, listed: dict[str, list[Path]] | None = None) -> Path | None:
+    """The label table that has a recording's name. For many recordings, give their folder's `tables_in`."""
     stem = (recording.name if recording.is_dir() else recording.stem).casefold()
-    names = {stem + suffix for suffix in (".csv", ".tsv", ".txt")}
-    tables = sorted(path for path in recording.parent.iterdir() if path.name.casefold() in names)
+    tables = (listed or tables_in(recording.parent)).get(stem, [])
     if len(tables) > 1:
         raise UserError(f"Both {tables[0]} and {tables[1].name} could hold the labels. Remove one.")
     return tables[0] if tables else None

@@ -1,34 +1,16 @@
 """`record` and `review` in a real terminal."""
 
-import os
 import shutil
-import subprocess
-from contextlib import contextmanager
 
 import pexpect
 import pytest
-from pexpect.fdpexpect import fdspawn
 
-from helpers import SWALLOWD, Daemon, eventually, refusal, swallowd, write_config
+from helpers import SWALLOWD, Daemon, eventually, refusal, swallowd, terminal, write_config
 from swallow_core.labels import Label, read_labels
 from swallow_core.recordings import open_recording
 from swallow_daemon.recording.review import Editor
 
 pytestmark = pytest.mark.live
-
-
-@contextmanager
-def terminal(*arguments):
-    """pexpect's own spawn forks, which a process with the native libraries loaded does not survive."""
-    ours, theirs = os.openpty()
-    process = subprocess.Popen([SWALLOWD, *map(str, arguments)], stdin=theirs, stdout=theirs, stderr=theirs)
-    os.close(theirs)
-    with fdspawn(ours, encoding="utf-8", timeout=90, maxread=1 << 16) as screen:
-        try:
-            yield screen
-            assert process.wait(30) == 0
-        finally:
-            process.kill()
 
 
 def record_two_marks(folder, config):

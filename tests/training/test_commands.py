@@ -82,6 +82,17 @@ def test_a_pass_on_simulated_recordings_holds_for_simulated_input_alone(site, me
     assert "swallow until" in swallowd("analyze", meal, "--model", model).stdout
 
 
+def test_a_persons_folder_is_not_listed_again_for_each_recording(tmp_path, meal, monkeypatch):
+    (tmp_path / "A").mkdir()
+    for index in range(20):
+        for suffix in (".mkv", ".csv"):
+            (tmp_path / f"A/{index}{suffix}").symlink_to(meal.with_suffix(suffix))
+    listed, iterdir = [], type(tmp_path).iterdir
+    monkeypatch.setattr(type(tmp_path), "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
+    assert len(find_takes([str(tmp_path)], {})) == 20
+    assert len(listed) < 10
+
+
 def test_folders_of_clips_and_audacitys_labels_are_found(tmp_path):
     for folder in ("Ann B/Deep Breath/1", "Ann B/Drink/1", "ann  b/lunch"):
         (tmp_path / folder).mkdir(parents=True)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from swallow_core.digests import digest_of
 from swallow_core.errors import UserError
 from swallow_core.frames import Source
-from swallow_core.labels import Label, label_name, read_labels, table_beside
+from swallow_core.labels import Label, label_name, read_labels, table_beside, tables_in
 from swallow_core.recordings import SUFFIXES, open_recording
 from swallow_core.recordings.png_folder import png_files
 from swallow_core.settings import first_problem
@@ -87,9 +87,12 @@ def _people(folder: Path, lens: Mapping[str, float | None]) -> Iterator[Take]:
     for person in _entries(folder):
         if _is_recording(person):
             raise UserError(f"{person} belongs to nobody. Put each person's recordings in a folder inside {folder}.")
-        for entry in _entries(person) if person.is_dir() else []:
+        if not person.is_dir():
+            continue
+        tables = tables_in(person)
+        for entry in _entries(person):
             if _is_recording(entry):
-                if not (table := table_beside(entry)):
+                if not (table := table_beside(entry, tables)):
                     raise UserError(f"{entry} has no labels. Put a table named {entry.stem}.csv beside it.")
                 yield _recorded(entry, person.name, table, lens)
             elif entry.is_dir() and (clips := [clip for clip in _entries(entry) if _is_recording(clip)]):

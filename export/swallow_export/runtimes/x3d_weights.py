@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from swallow_core.errors import UserError
 from swallow_export.runtimes.base import UnavailableError
 from swallow_export.runtimes.openvino import read_graph
 from swallow_kernels.cells import CHANNELS, FRAMES
@@ -39,9 +40,10 @@ class X3dWeights(NamedTuple):
 
 
 def read_x3d(network: bytes) -> X3dWeights:
-    graph = read_graph(network)
     try:
-        return _Reader(graph).read()
+        return _Reader(read_graph(network)).read()
+    except UserError as error:  # OpenVINO's own runtime will say the same.
+        raise UnavailableError(str(error)) from None
     except (LookupError, ValueError, RuntimeError):
         raise UnavailableError(f"The numba runtime is for X3D with ReLU or LeakyReLU, on {FRAMES} frames.") from None
 
