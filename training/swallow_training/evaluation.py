@@ -1,6 +1,5 @@
 """Running a model over continuous video exactly as the daemon would, and counting what it got right."""
 
-import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -46,7 +45,7 @@ class Tally:
         total = cls()
         for tally in tallies:
             for name, value in vars(tally).items():
-                setattr(total, name, operator.iadd(getattr(total, name), value))
+                vars(total)[name] += value
         return total
 
     @property
