@@ -39,6 +39,8 @@ def test_it_agrees_with_pytorch_at_an_odd_size():
     runtime = NumbaX3d(content)
     outputs = [runtime(window[None]) for window in inputs]
     np.testing.assert_allclose(outputs, expected, atol=0.005 * expected.std(axis=0).mean())
+    with pytest.raises(InferenceError, match="frames of 37 px"):
+        runtime(Model.load().known_answer()[0])
 
 
 def test_it_agrees_with_openvino_on_inputs_of_any_scale():

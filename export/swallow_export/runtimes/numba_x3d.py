@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from numba.core.registry import cpu_target
 
-from swallow_export.runtimes.base import Runtime, UnavailableError
+from swallow_export.runtimes.base import InferenceError, Runtime, UnavailableError
 from swallow_export.runtimes.x3d_weights import X3dWeights, read_x3d
 from swallow_kernels import x3d
 from swallow_kernels.cells import CHANNELS, FRAMES, SIZE
@@ -63,6 +63,8 @@ class NumbaX3d(Runtime):
 
     def _run(self, inputs: F32) -> F32:
         weights = self._weights
+        if inputs.shape != (1, 1, FRAMES, weights.size_px, weights.size_px):
+            raise InferenceError(f"The network takes frames of {weights.size_px} px, not inputs of {inputs.shape}.")
         if not np.isfinite(inputs).all():  # Rounding to integers would hide it.
             return np.full_like(weights.output_bias, np.nan)
         self._video[1:-1, 1:-1] = inputs[0, 0].transpose(1, 2, 0)

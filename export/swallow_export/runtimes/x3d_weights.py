@@ -52,12 +52,12 @@ class _Reader:
     """Each layer is reshaped to what the one before it gives, so weights that do not fit raise ValueError."""
 
     def __init__(self, graph: Any) -> None:
-        self._shape = tuple(graph.input().shape)
+        self._graph = graph  # It owns the nodes that lie between the constants.
         self._constants = {op.friendly_name: op for op in graph.get_ops() if op.get_type_name() == "Constant"}
 
     def read(self) -> X3dWeights:
-        size_px = self._shape[-1]
-        if self._shape != (1, 1, FRAMES, size_px, size_px) or not 0 < size_px <= _MAX_SIZE_PX:
+        size_px = (shape := tuple(self._graph.input().shape))[-1]
+        if shape != (1, 1, FRAMES, size_px, size_px) or not 0 < size_px <= _MAX_SIZE_PX:
             raise ValueError
         slope, channels = self._slope(), len(self._get("1.weight"))
         spatial = _by_group(self._get("1.weight").reshape(channels, 9))
