@@ -25,7 +25,9 @@ from swallow_daemon.care.simulated import add_days, simulated_resident
 from swallow_daemon.care.store import Store
 from swallow_daemon.journal.keeper import Journal
 from swallow_export.model import FINDER, Model
+from swallow_simulator.scene import Scene
 from swallow_training.cli.judging import NO_PASS
+from swallow_training.simulating import recording_path, write_scene
 from swallow_training.tables import table
 from swallow_training.takes import find_takes
 from swallow_training.tracks import load_tracks
@@ -72,10 +74,11 @@ def batches(folder, data, steps):
     assert sum(1 for _ in task.epoch(None, 0, 32, np.random.default_rng(0))) == steps
 
 
-def training_costs(folder, recording, scale):
+def training_costs(folder, scale):
+    write_scene(folder / "one", scene := Scene(SEED, SECONDS))
     (folder / "clips/A").mkdir(parents=True)
     for index, suffix in itertools.product(range(300 * scale), (".mkv", ".csv")):
-        (folder / f"clips/A/{index}{suffix}").hardlink_to((folder / recording).with_suffix(suffix))
+        (folder / f"clips/A/{index}{suffix}").hardlink_to(recording_path(folder / "one", scene).with_suffix(suffix))
     yield "Training: finding 300 recordings", spent_s(find_takes, [str(folder / "clips")], {})
     yield f"Training: cropping {SECONDS} s of .mkv", spent_s(crop, folder, str(folder / "s"))
     crop(folder, people := f"sim:meal,people={SEED}-{SEED + 2 * scale - 1},seconds=12,conditions=paper")
@@ -126,7 +129,7 @@ def costs(folder, scale):
     }.items():
         yield name, spent_s(run, folder, command)
     yield f"record, {SECONDS} s", spent_s(record, folder)
-    yield from training_costs(folder, recording, scale)
+    yield from training_costs(folder, scale)
 
 
 if __name__ == "__main__":
