@@ -22,10 +22,12 @@ HEIGHT, WIDTH, FOCAL_PX = 64, 96, 48
 """The thumbnail takes in all that a D435 sees."""
 MAP_STRIDE = 4
 INPUT_SHAPE = (1, 1, HEIGHT, WIDTH)
+FAR_MM = 900.0
+"""To the network, all that is farther than this looks the same."""
 
 # A seat that was surely empty is taken to be so for a second, unless the picture changes within reach.
 _SURELY_EMPTY, _TRUSTED_S = 0.9, 0.95
-_REACH_MM, _MOVED_MM, _CHANGED_SHARE = 900, 30, 0.01
+_MOVED_MM, _CHANGED_SHARE = 30, 0.01
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class ThroatFinder:
 
 def _within_reach(picture: F32) -> F32:
     """Holes count as far, because far things flicker between the two."""
-    return np.where(picture > 0, np.minimum(picture, _REACH_MM), np.float32(_REACH_MM))
+    return np.where(picture > 0, np.minimum(picture, FAR_MM), np.float32(FAR_MM))
 
 
 def softmax(logits: F32) -> F32:

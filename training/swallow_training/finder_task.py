@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from swallow_core.finder import HEIGHT, MAP_STRIDE, VIEWS, WIDTH
+from swallow_core.finder import FAR_MM, HEIGHT, MAP_STRIDE, VIEWS, WIDTH
 from swallow_simulator.scene import IN_VIEW_SHARE
 from swallow_training.finder_stills import STILLS, stills
 from swallow_training.fitting import Batch, Task
-from swallow_training.networks.finder import FAR_MM
 from swallow_training.workers import each
 
 _SIZE = torch.tensor([WIDTH, HEIGHT])

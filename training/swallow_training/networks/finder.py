@@ -4,9 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from swallow_core.finder import FOCAL_PX, VIEWS
-
-FAR_MM = 900.0
+from swallow_core.finder import FAR_MM, FOCAL_PX, VIEWS
 
 
 def _layer(inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1) -> nn.Sequential:
