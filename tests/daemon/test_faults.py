@@ -133,6 +133,8 @@ def test_a_boot_in_1970_corrupts_neither_order_nor_durations(stage):
 def test_on_a_full_disk_publishing_goes_on_and_the_lost_time_is_known(stage):
     with stage.run("chatter", source=SIMULATOR) as daemon, hearing(daemon.endpoint) as heard:
         first = heard.wait_for(type="swallow")
+        # The care records are written at the first beat, and would add a complaint of their own.
+        heard.wait_for(lambda m: m["type"] == "status" and m["stream_s"] > 0.5)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (1000, -1))
         heard.wait_for(type="swallow", seq=None)
         assert "Check the disk" in heard.wait_for(lambda m: m.get("journal_problem"))["journal_problem"]
