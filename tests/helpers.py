@@ -16,10 +16,12 @@ from pexpect.fdpexpect import fdspawn
 from prometheus_client.parser import text_string_to_metric_families
 
 from swallow_daemon.cli import main as swallowd_main
+from swallow_export.runtimes.numba_x3d import fits_processor
 from swallow_simulator.scene import Scene
 from swallow_training.cli import main as model_main
 from swallow_vfss.cli import main as vfss_main
 
+CPU_RUNTIME = "numba" if fits_processor() else "openvino"
 ROOT = Path(__file__).parents[1]
 SWALLOWD = str(Path(sys.executable).with_name("swallowd"))
 MEAL = Scene(800_001, 14, conditions="paper")

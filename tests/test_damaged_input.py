@@ -84,7 +84,8 @@ def test_the_sdks_recordings_never_crash_the_command(rs, tmp_path, request, kind
 
 
 @pytest.mark.parametrize("name", ["card.json", "network.onnx", "finder.onnx", "check.npz"])
-def test_models(model_copy, name):
+@pytest.mark.parametrize("runtime", ["auto", "openvino"])
+def test_models(model_copy, name, runtime):
     path, card = model_copy / name, json.loads((model_copy / "card.json").read_text())
     original, outcomes = path.read_bytes(), []
     for content in mutations(original, 80 if name == "card.json" else 20):
@@ -94,7 +95,7 @@ def test_models(model_copy, name):
             # As if the file had been damaged before its card was written.
             card["sha256"][name] = sha256(content)
             (model_copy / "card.json").write_text(json.dumps(card))
-        outcomes.append(refused(lambda: Engine(Model.load(model_copy), "auto").warm_up()))
+        outcomes.append(refused(lambda: Engine(Model.load(model_copy), runtime).warm_up()))
     assert sum(outcomes) > len(outcomes) / 3
 
 

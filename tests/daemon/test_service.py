@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import zmq
 
-from helpers import SWALLOWD, Daemon, connected, events, eventually, messages_of, swallowd, write_config
+from helpers import CPU_RUNTIME, SWALLOWD, Daemon, connected, events, eventually, messages_of, swallowd, write_config
 
 pytestmark = pytest.mark.live
 
@@ -46,7 +46,7 @@ def test_metrics_and_health(daemon):
     assert metrics["swallowd_frames_dropped_total", "source"] == metrics["swallowd_events_total", "candidate"] == 0
     for stage in ("finder", "filters", "crop", "window", "network"):
         assert metrics["swallowd_stage_duration_seconds_sum", stage] > 0
-    assert any(key[0] == "swallowd_info" and "fp32" in key for key in metrics)
+    assert any(key[0] == "swallowd_info" and CPU_RUNTIME in key for key in metrics)
     assert daemon.get("/healthz") == (200, '{"healthy": true, "state": "watching"}')
     assert daemon.get("/metrics", Host="another.example")[0] == 403
     assert daemon.get("/nothing")[0] == 404

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from fake_nvidia import Status, TensorRt
 
+from helpers import CPU_RUNTIME
 from swallow_core.errors import UserError
 from swallow_export.fp16 import to_fp16
 from swallow_export.model import NETWORK, Model
@@ -44,7 +45,7 @@ def trt(monkeypatch, tmp_path, model, half, _no_gpu_libraries):
 
 @pytest.mark.usefixtures("_no_gpu_libraries")
 def test_auto_falls_back_to_the_cpu_but_a_named_runtime_does_not(model):
-    assert not open_runtime(model).on_gpu
+    assert open_runtime(model).name == CPU_RUNTIME
     for name in ("tensorrt", "onnxruntime-gpu"):
         with pytest.raises(UserError, match="extra"):
             open_runtime(model, name)
@@ -121,7 +122,7 @@ def test_a_tensorrt_that_does_not_work_is_refused_or_passed_over_aloud(model, tr
     fault(trt)
     with pytest.raises(UserError, match=message):
         open_runtime(model, "tensorrt")
-    assert not open_runtime(model).on_gpu
+    assert open_runtime(model).name == CPU_RUNTIME
     assert message in caplog.text
 
 
