@@ -1,8 +1,18 @@
-# environment FOLDER REQUIREMENT: make a virtual environment, and install again when pyproject.toml changes.
+# shellcheck shell=sh
+# pinned_install FOLDER ARGUMENTS: pip install into a virtual environment, at the versions in constraints.txt.
+pinned_install() {
+    pinned_python=$1/bin/python
+    shift
+    # The variables reach the build's own environment too: the first in older versions of pip, the second in newer.
+    PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt "$pinned_python" -m pip install --quiet "$@"
+}
+
+# environment FOLDER REQUIREMENT: make a virtual environment, and make it anew when the versions change.
 environment() {
-    cmp -s pyproject.toml "$1/installed.toml" && return
+    wanted=$(cat pyproject.toml constraints.txt | cksum)
+    [ "$wanted" = "$(cat "$1/installed" 2>/dev/null)" ] && return
     echo "Installing into $1. This takes a few minutes, once." >&2
-    "${PYTHON:-python3}" -m venv "$1"
-    "$1/bin/python" -m pip install --quiet --editable "$2"
-    cp pyproject.toml "$1/installed.toml"
+    "${PYTHON:-python3}" -m venv --clear "$1"
+    pinned_install "$1" --editable "$2"
+    echo "$wanted" >"$1/installed"
 }

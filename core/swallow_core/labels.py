@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_core.spreadsheets import readings, words
 
@@ -90,9 +91,7 @@ def table_beside(recording: Path, listed: dict[str, list[Path]] | None = None) -
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
     rows = "".join(f"{label.start_s:.3f},{label.end_s:.3f},{label.name}\n" for label in sorted(labels))
-    draft = path.with_name(path.name + ".part")
-    draft.write_text("start_s,end_s,label\n" + rows, encoding="utf-8")
-    draft.replace(path)
+    atomic.write(path, "start_s,end_s,label\n" + rows)
 
 
 def read_labels(path: Path, duration_s: float | None = None) -> list[Label]:

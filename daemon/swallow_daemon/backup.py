@@ -6,6 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_daemon import database, state_folder
 from swallow_daemon.care import store as care_store
@@ -19,9 +20,8 @@ def back_up(state_dir: Path, folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Name a new folder.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        _checked_copy(state_dir, draft := Path(scratch, "draft"))
-        draft.replace(folder)
+    with atomic.replacing(folder) as draft:
+        _checked_copy(state_dir, draft)
 
 
 def restore(folder: Path, state_dir: Path) -> list[Path]:
@@ -35,7 +35,7 @@ def restore(folder: Path, state_dir: Path) -> list[Path]:
         for path in draft.iterdir():
             if os.geteuid() == 0:
                 os.chown(path, owner.st_uid, owner.st_gid)
-            path.replace(state_dir / path.name)
+            atomic.move(path, state_dir / path.name)
     return kept
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import zmq
 from zmq.auth import create_certificates, load_certificate
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 
 SERVER, ALLOWED, CLIENTS = "server", "allowed", "clients"
@@ -88,23 +89,23 @@ def make_keys(folder: Path, clients: Sequence[str], hosts: Sequence[str]) -> lis
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if hosts or not (folder / CERTIFICATE).exists():
         certificate, key = self_signed(hosts)
-        (folder / TLS_KEY).write_bytes(key)
-        (folder / CERTIFICATE).write_bytes(certificate)
+        atomic.write(folder / TLS_KEY, key)
+        atomic.write(folder / CERTIFICATE, certificate)
     if not (folder / TOKEN).exists():
-        (folder / TOKEN).write_text(secrets.token_urlsafe(32))
+        atomic.write(folder / TOKEN, secrets.token_urlsafe(32))
     if not (folder / f"{SERVER}.key_secret").exists():
         create_certificates(folder, SERVER)
     server_key, made = CurveKeys.of_server(folder).public.decode(), []
     for name in dict.fromkeys(clients):
         public, secret = create_certificates(folder / CLIENTS, name, {"server-key": server_key})
-        Path(public).replace(folder / ALLOWED / f"{name}.key")
+        atomic.move(Path(public), folder / ALLOWED / f"{name}.key")
         made.append(Path(secret))
     return made
 
 
 def new_password(folder: Path) -> str:
     password = "-".join("".join(secrets.choice(_LETTERS) for _ in range(4)) for _ in range(4))
-    (folder / PASSWORD).write_text(password_hash(password))
+    atomic.write(folder / PASSWORD, password_hash(password))
     return password
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_core.settings import Settings, first_problem, merged
 from swallow_export.card import FORMAT, BaseCard, Card, Evaluation, Precision, Reality
@@ -117,19 +117,16 @@ def require_new(folder: Path) -> None:
 def save_model(folder: Path, card: BaseCard, files: Mapping[str, bytes]) -> None:
     """The folder appears whole or not at all."""
     require_new(folder)
-    draft = folder.resolve().with_name(f".{folder.resolve().name}.part")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
-    for name, content in files.items():
-        (draft / name).write_bytes(content)
-    save_card(draft, card)
-    draft.replace(folder.resolve())
+    folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with atomic.replacing(folder) as draft:
+        draft.mkdir()
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        save_card(draft, card)
 
 
 def save_card(folder: Path, card: BaseCard) -> None:
-    draft = folder / f"{CARD}.part"
-    draft.write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    draft.replace(folder / CARD)
+    atomic.write(folder / CARD, card.model_dump_json(indent=1) + "\n")
 
 
 def _read(path: Path) -> bytes:

@@ -4,7 +4,10 @@ A larynx moves the skin by a few millimetres, and on a flat neck by one. A sway 
 that, so each frame is first laid onto the middle one. NaN marks what was not seen.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from swallow_kernels.jit import F32, kernel
 
@@ -65,7 +68,7 @@ def _surface(depth: F32, cell_angle: float) -> tuple[F32, F32]:
 
 
 @kernel
-def _fitted(depth: F32, fit: np.ndarray, x: int, y: int) -> np.float32:
+def _fitted(depth: F32, fit: NDArray[Any], x: int, y: int) -> np.float32:
     """The depth that the fit brings to a cell."""
     size = depth.shape[0]
     u, v = (2 * x + 1) / size - 1, (2 * y + 1) / size - 1
@@ -80,7 +83,7 @@ def _fitted(depth: F32, fit: np.ndarray, x: int, y: int) -> np.float32:
 
 
 @kernel
-def _improve_fit(depth: F32, target: F32, slopes: F32, flatness: F32, outlier_mm: float, fit: np.ndarray) -> None:
+def _improve_fit(depth: F32, target: F32, slopes: F32, flatness: F32, outlier_mm: float, fit: NDArray[Any]) -> None:
     """One Gauss-Newton step, in which what moves on its own counts for little."""
     size = depth.shape[0]
     step = max(size // _FIT_GRID, 1)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swallow_core.errors import UserError
 from swallow_kernels.jit import F32, I32
@@ -73,12 +75,12 @@ def _shape_model() -> tuple[F32, I32]:
         return refine(shapes, data["faces"].astype(np.int32), _throat_region(shapes[0]), _THROAT_EDGE_MM)
 
 
-def _throat_region(vertices: F32) -> np.ndarray:
+def _throat_region(vertices: F32) -> NDArray[Any]:
     x, y, z = vertices.T
     return np.asarray((abs(x) < 55) & (y > -25) & (y < y[_chin_vertex(vertices)] + 12) & (z > -30))
 
 
-def _midline(vertices: F32, low_y: float, high_y: float) -> np.ndarray:
+def _midline(vertices: F32, low_y: float, high_y: float) -> NDArray[Any]:
     x, y, _ = vertices.T
     return np.flatnonzero((abs(x) < 5) & (y > low_y) & (y < high_y))
 

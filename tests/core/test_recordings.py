@@ -79,7 +79,8 @@ def test_a_newer_format_and_other_video_are_refused(tmp_path):
     with pytest.raises(UserError, match="newer swallowd"):
         open_recording(write(tmp_path / "a.mkv", format=2))
     with av.open(tmp_path / "colour.mkv", "w") as container:
-        stream = container.add_stream("ffv1", 30, width=16, height=16)
+        stream = container.add_stream("ffv1", 30)
+        stream.codec_context.width = stream.codec_context.height = 16
         container.mux(stream.encode(av.VideoFrame(16, 16, "yuv420p")) + stream.encode())
     with pytest.raises(UserError, match="colour video"):
         open_recording(tmp_path / "colour.mkv")

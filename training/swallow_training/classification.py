@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import metrics
 
 from swallow_core.finder import Network, softmax
@@ -47,16 +49,16 @@ class LevelScores:
         return float(np.mean(values))
 
 
-def clip_shares(clips: Sequence[Clip], settings: Settings, network: Network) -> np.ndarray:
+def clip_shares(clips: Sequence[Clip], settings: Settings, network: Network) -> NDArray[Any]:
     return np.array([softmax(network(clip.input(settings))) for clip in clips])
 
 
-def score_levels(targets: Sequence[int], shares: np.ndarray) -> dict[int, LevelScores]:
+def score_levels(targets: Sequence[int], shares: NDArray[Any]) -> dict[int, LevelScores]:
     """A clip's answer is its likeliest task, and that answer is then counted at each level."""
     return {level: _score(np.array(targets), shares, groups) for level, groups in LEVELS.items()}
 
 
-def _score(targets: np.ndarray, shares: np.ndarray, groups: list[str]) -> LevelScores:
+def _score(targets: NDArray[Any], shares: NDArray[Any], groups: list[str]) -> LevelScores:
     names = list(dict.fromkeys(groups))
     group_of = np.array([names.index(group) for group in groups])
     truth, answer, indices = group_of[targets], group_of[shares.argmax(axis=1)], range(len(names))
@@ -75,7 +77,7 @@ def _score(targets: np.ndarray, shares: np.ndarray, groups: list[str]) -> LevelS
     return LevelScores(classes, metrics.confusion_matrix(truth, answer, labels=indices).tolist())
 
 
-def adjusted_f1(wanted: np.ndarray, chosen: np.ndarray) -> tuple[float, tuple[float, float]]:
+def adjusted_f1(wanted: NDArray[Any], chosen: NDArray[Any]) -> tuple[float, tuple[float, float]]:
     """F1 with the class and the rest each resampled to 26 clips, and its 95% percentile interval."""
     rng = np.random.default_rng(0)
     hits, false = (rng.choice(chosen[side], (_RESAMPLES, _SAMPLE)).sum(axis=1) for side in (wanted, ~wanted))

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swallow_core.detection import Detection
 from swallow_core.labels import ACTIVITY_OF, Label
@@ -112,7 +114,7 @@ def _run(folder: Path, settings: Settings, runtime: RuntimeName, take: Take) -> 
     )
 
 
-def tally(labels: Sequence[Label], matches: Matches, times_s: np.ndarray, shown: Sequence[str]) -> Tally:
+def tally(labels: Sequence[Label], matches: Matches, times_s: NDArray[Any], shown: Sequence[str]) -> Tally:
     result = Tally(len(matches.hits), len(matches.misses), len(matches.unscored))
     doing = np.full(len(times_s), "rest", object)
     # Later labels paint over earlier ones: out of view over a swallow, and a swallow over an activity.

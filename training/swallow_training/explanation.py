@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from torch import nn
 
 from swallow_core.crops import Crop
@@ -73,7 +75,7 @@ def explain(engine: Engine, source: Source, at_s: float | None, out: Path) -> Sc
     return moment.scores
 
 
-def _draw(moment: _Moment, parts: F32, times_s: np.ndarray, trace: list[Scores], title: str) -> Figure:
+def _draw(moment: _Moment, parts: F32, times_s: NDArray[Any], trace: list[Scores], title: str) -> Figure:
     figure = Figure((max(1.6 * len(parts), 8), 7), layout="constrained")
     figure.suptitle(title)
     grid = figure.add_gridspec(4, len(parts), height_ratios=(0.8, 1, 1, 0.7))

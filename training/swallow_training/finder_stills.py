@@ -1,6 +1,9 @@
 """Simulated stills for the throat finder, with the throat's true place."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from swallow_core.finder import FOCAL_PX, HEIGHT, VIEWS, WIDTH, Thumbnails
 from swallow_core.geometry import tangents
@@ -10,7 +13,7 @@ from swallow_simulator.scene import Scene, Simulation
 STILLS = 8
 
 
-def stills(seed: int) -> tuple[np.ndarray, F32]:
+def stills(seed: int) -> tuple[NDArray[Any], F32]:
     """Thumbnails of one scene, and for each its view, the throat's column and row, and the share seen."""
     simulation = Simulation(Scene(seed, seconds=20, script="empty" if seed % 6 == 0 else "meal"))
     sensor, thumbnails, curves = (simulation.new_sensor(), Thumbnails(simulation.camera), simulation.motion.curves)

@@ -21,6 +21,7 @@ import torch
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_training.recipes import Schedule
 
@@ -130,9 +131,9 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
                 progress.update(best_epoch=progress["epoch"], best_loss=validation_loss, best=best)
             if place.rank == 0:
                 bar.write(f"Epoch {progress['epoch']}: loss {mean_loss:.4f}, validation {validation_loss:.4f}")
-                draft = checkpoint.with_suffix(".part")
-                torch.save({**progress, "network": network.state_dict(), "optimiser": optimiser.state_dict()}, draft)
-                draft.replace(checkpoint)
+                state = {**progress, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
+                with atomic.replacing(checkpoint) as draft, draft.open("wb") as file:
+                    torch.save(state, file)
     network.load_state_dict(progress["best"])
     network.cpu().eval()
 

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from swallow_core import atomic
 from swallow_core.crops import MAX_GAP_S
 from swallow_core.geometry import Box
 from swallow_core.labels import Label
@@ -34,7 +36,7 @@ class Track:
     duration_s: float
     times_s: Floats
     boxes: Floats
-    stretches: np.ndarray
+    stretches: NDArray[Any]
     """Which unbroken stretch of video each frame belongs to."""
     frames_path: Path
 
@@ -54,7 +56,7 @@ class Track:
 
 
 @lru_cache(maxsize=512)  # Each map holds a file descriptor.
-def _frames(path: Path, size_px: int) -> np.ndarray:
+def _frames(path: Path, size_px: int) -> NDArray[Any]:
     return np.asarray(np.memmap(path, np.uint16, "r")).reshape(-1, size_px, size_px)
 
 
@@ -90,8 +92,7 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
     source, preprocessor = take.open(), None
     rows: list[tuple[float, ...]] = []
     stretch, last_s, kept_s = 0, 0.0, -1.0
-    draft = path.with_suffix(f".{os.getpid()}")
-    with draft.open("wb") as file:
+    with atomic.replacing(path) as draft, draft.open("wb") as file:
         for frame in whole_frames(source):
             preprocessor = preprocessor or Preprocessor(frame.camera, settings, _loaded(finder))
             if frame.time_s - last_s > MAX_GAP_S:
@@ -104,11 +105,9 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
                 file.write(steps.astype(np.uint16).tobytes())
                 rows.append((crop.time_s, *crop.box, stretch))
                 kept_s = crop.time_s
-    draft.replace(path)
     labels = json.dumps([astuple(label) for label in source.labels()] if isinstance(source, Simulation) else [])
-    with draft.open("wb") as file:
+    with atomic.replacing(path.with_suffix(".npz")) as draft, draft.open("wb") as file:
         np.savez(file, rows=np.array(rows), duration_s=source.duration_s or last_s, labels=labels)
-    draft.replace(path.with_suffix(".npz"))
 
 
 _loaded = cache(OpenVino)

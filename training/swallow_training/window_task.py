@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -102,7 +104,7 @@ class WindowTask(Task):
         length = functional.smooth_l1_loss(outputs[:, -1], duration_s.clamp(min=0.1).log(), reduction="none", beta=0.1)
         return (coarse + 0.2 * fine + place + 0.5 * length * (duration_s > 0)).mean()
 
-    def _examples_of(self, index: int) -> np.ndarray:
+    def _examples_of(self, index: int) -> NDArray[Any]:
         """A window around each kept frame whose answer is known."""
         track = self._tracks[index]
         times_s = track.times_s
@@ -145,14 +147,14 @@ class WindowTask(Task):
             if rough:
                 self._examples[index] = self._examples_of(index)
 
-    def _scores(self, network: nn.Module, examples: np.ndarray) -> np.ndarray:
+    def _scores(self, network: nn.Module, examples: NDArray[Any]) -> NDArray[Any]:
         outputs = torch.cat([predict(network, batch[0]) for batch in self._in_order(examples)])
         return outputs[:, : len(CLASSES)].softmax(dim=1)[:, _FIRST_SWALLOW:].sum(dim=1).numpy()
 
-    def _in_order(self, examples: np.ndarray) -> Iterator[Batch]:
+    def _in_order(self, examples: NDArray[Any]) -> Iterator[Batch]:
         return (self._batch(examples[start : start + 32]) for start in range(0, len(examples), 32))
 
-    def _batch(self, examples: np.ndarray, rng: np.random.Generator | None = None) -> Batch:
+    def _batch(self, examples: NDArray[Any], rng: np.random.Generator | None = None) -> Batch:
         """With `rng`, each window is varied: in its frames, pace, direction, place, side and depth of relief."""
         window, examples = self._settings.window, examples.copy()
         inputs = np.empty((len(examples), *self._settings.input_shape[1:]), np.float32)
@@ -175,12 +177,12 @@ class WindowTask(Task):
         return tuple(torch.from_numpy(array) for array in (inputs, *targets))
 
 
-def _split(examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _split(examples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     is_swallow = (examples["label"] >= _FIRST_SWALLOW) | (examples["label"] == _ANY_SWALLOW)
     return examples[is_swallow], examples[~is_swallow]
 
 
-def _draw(examples: np.ndarray, size: int | tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+def _draw(examples: NDArray[Any], size: int | tuple[int, int], rng: np.random.Generator) -> NDArray[Any]:
     if not examples.size:
         return examples
     return np.asarray(examples[rng.choice(len(examples), size, p=examples["weight"] / examples["weight"].sum())])

@@ -12,6 +12,7 @@ import av
 import numpy as np
 
 from swallow_core.errors import UserError
+from swallow_core.video_files import open_video
 from swallow_vfss.study import MAX_FRAMES, MAX_SIDE_PX, PHANTOM_MARK, USUAL_FPS, Picture, Study
 
 _VIDEO_SUFFIXES, _DICOM_SUFFIXES = (".avi", ".mp4", ".mov", ".m4v", ".mkv"), (".dcm", ".dicom")
@@ -62,17 +63,14 @@ class VideoStudy(Study):
             stream = container.streams.video[0]
             self.fps = _plausible(float(stream.average_rate or 0))
             self.reality = "simulated" if container.metadata.get("comment") == PHANTOM_MARK else "real"
-            _check_size(path, stream.width, stream.height, stream.frames)
+            _check_size(path, stream.codec_context.width, stream.codec_context.height, stream.frames)
 
     @contextmanager
     def _opened(self) -> Iterator[av.container.InputContainer]:
         if self._content:
             self._content.seek(0)
         try:
-            source = self._content or str(self._path.resolve())
-            with av.open(
-                source, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="replace"
-            ) as container:
+            with open_video(self._content or self._path, format_whitelist=_CONTAINERS) as container:
                 if not container.streams.video or not container.streams.video[0].codec_context:
                     raise UserError(f"{self._path} holds no video that can be decoded.")
                 yield container
@@ -86,7 +84,7 @@ class VideoStudy(Study):
             stream, count, reached = container.streams.video[0], 0, 0
             # By default a decoder paints over damage, which could hide the very frames that matter.
             stream.codec_context.options = {"err_detect": "crccheck+explode"}
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             for number, packet in enumerate(container.demux(stream)):
                 if packet.size:
                     # An AVI counts frames that repeat the last, which leave only a step in the numbering.

@@ -45,8 +45,8 @@ def as_input(picture: U8) -> F32:
 def find_spine(frame: Normalised, network: Network, settings: Settings) -> Spine | None:
     """What the U-Net marks, if it is sure of it and it is shaped like a column."""
     side, (height, width) = settings.spine_px, frame.picture.shape
-    logits = network(as_input(squared(frame.picture, side))).reshape(side, side)
-    logits = np.asarray(cv2.resize(logits, (max(height, width),) * 2)[:height, :width], np.float32)
+    square = network(as_input(squared(frame.picture, side))).reshape(side, side)
+    logits = np.asarray(cv2.resize(square, (max(height, width),) * 2)[:height, :width], np.float32)
     outlines, _ = cv2.findContours((logits > 0).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return None

@@ -18,11 +18,13 @@ class VideoWriter:
         options = {"qmin": "2", "qmax": "2"} if self._avi else {"crf": "17", "preset": "veryfast"}
         stream = self._container.add_stream("mjpeg" if self._avi else "libx264", rate, options)
         assert isinstance(stream, av.VideoStream)
-        self._stream, stream.pix_fmt = stream, "yuvj420p" if self._avi else "yuv420p"
+        self._stream = stream
+        stream.codec_context.pix_fmt = "yuvj420p" if self._avi else "yuv420p"
 
     def write(self, picture: U8) -> None:
         if not self._started:
-            self._stream.height, self._stream.width = (side // 2 * 2 for side in picture.shape[:2])
+            codec = self._stream.codec_context
+            codec.height, codec.width = (side // 2 * 2 for side in picture.shape[:2])
             self._started = True
         frame = av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "rgb24")
         self._container.mux(self._stream.encode(frame))

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from swallow_core.errors import CutOffError, UserError
 from swallow_core.frames import Camera, Frame, Source, StreamClock
 from swallow_core.settings import Strict
+from swallow_core.video_files import open_video
 
 FORMAT = 1
 _TAG = "SWALLOWD"
@@ -42,9 +43,12 @@ class MatroskaWriter:
             "ffv1", Fraction(camera.fps).limit_denominator(1001), {"level": "3", "slicecrc": "1", "g": "1"}
         )
         assert isinstance(self._stream, av.VideoStream)
-        self._stream.width, self._stream.height, self._stream.pix_fmt = (camera.width, camera.height, "gray16le")
-        self._stream.time_base = self._stream.codec_context.time_base = _MILLISECOND
-        self._stream.codec_context.thread_count = 0
+        codec = self._stream.codec_context
+        codec.width = camera.width
+        codec.height = camera.height
+        codec.pix_fmt = "gray16le"
+        codec.thread_count = 0
+        self._stream.time_base = codec.time_base = _MILLISECOND
         self._last_ms = -1
         self._origin_s: float | None = None
 
@@ -84,8 +88,7 @@ class MatroskaRecording(Source):
 
     def _open(self) -> av.container.InputContainer:
         try:
-            # As an absolute path, no file name can be taken for one of FFmpeg's network protocols.
-            return av.open(str(self._path.resolve()), "r", "matroska", metadata_errors="replace")
+            return open_video(self._path, "matroska")
         except av.FFmpegError as error:
             raise UserError(f"{self._path} is damaged or cut off ({error.strerror}).") from None
 

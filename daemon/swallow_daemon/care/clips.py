@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from swallow_core import atomic
 from swallow_core.crops import Crop
 from swallow_core.errors import UserError
 from swallow_core.frames import Frame
@@ -133,7 +134,7 @@ def judge(store: Store, clip_id: str, verdict: str) -> None:
     labels += [Label(start_s, end_s, "swallow")] * (verdict == "swallow")
     write_labels(store.state_dir / path.with_suffix(".csv"), labels)
     try:
-        (store.state_dir / clip["path"]).replace(store.state_dir / path)
+        atomic.move(store.state_dir / clip["path"], store.state_dir / path)
     except FileNotFoundError:
         delete_clips(store, "id = ?", clip_id)
         raise NotFoundError("This clip's video is gone, as it is after a restore.") from None

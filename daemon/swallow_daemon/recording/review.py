@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_core.frames import Source
 from swallow_core.labels import ACTIVITY_OF, Label, read_labels, table_beside, write_labels
@@ -110,7 +111,7 @@ def review(recording: Path, source: Source, model: Model) -> str:
         # A table from a spreadsheet may hold notes that the new one will not.
         backup = table.with_name(table.name + ".bak")
         if not backup.exists():
-            backup.write_bytes(table.read_bytes())
+            atomic.write(backup, table.read_bytes())
         kept = f" The first version is in {backup.name}."
     table = table or recording.with_name((recording.name if recording.is_dir() else recording.stem) + ".csv")
     write_labels(table, editor.labels)

@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_daemon.addresses import host_and_port
 from swallow_daemon.certificates import fingerprint, hosts_of
@@ -22,8 +23,7 @@ def open_to_tablets(path: Path, address: str) -> str:
     listen, host = (f"[::]:{port}", f"[{address}]") if ":" in address else (f"0.0.0.0:{port}", address)
     section = f'http:\n  listen: "{listen}"\n  keys: {json.dumps(str(folder), ensure_ascii=False)}\n'
     text = _HTTP_SECTION.sub("", path.read_text("utf-8-sig", "replace").rstrip() + "\n") + section
-    draft = path.with_name(f".{path.name}.part")
-    try:
+    with atomic.replacing(path) as draft:
         draft.write_text(text, "utf-8")
         try:
             old, new = load_config(path), load_config(draft)
@@ -39,9 +39,6 @@ def open_to_tablets(path: Path, address: str) -> str:
         shutil.copymode(path, draft)
         if os.geteuid() == 0:
             os.chown(draft, path.stat().st_uid, path.stat().st_gid)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
     return (
         f"Reload the service, then open https://{host}:{port}/ on the tablet.\n"
         f"The password is {password}. It is not shown again, and any earlier one no longer works.\n"

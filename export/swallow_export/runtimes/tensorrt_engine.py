@@ -2,10 +2,10 @@
 
 import hashlib
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
+from swallow_core import atomic
 from swallow_core.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,5 @@ def load_engine(trt: Any, runtime: Any, logger: Any, network: bytes, *, gpu: str
         raise UserError("TensorRT cannot load the engine that it built.")
     # An engine is executable code, so nobody else may write here.
     cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_bytes(plan)
-    draft.replace(path)
+    atomic.write(path, plan)
     return engine

@@ -4,13 +4,15 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from swallow_core.errors import UserError
 from swallow_export.runtimes.openvino import OpenVino
+from swallow_kernels.jit import U8
 from swallow_training.workers import each
 from swallow_vfss.cases import Case
 from swallow_vfss.model import Settings
@@ -27,7 +29,7 @@ _SAMPLED = {int: 12, Path: 60}  # Frames of a phantom, of which there are any nu
 _UNCLEAR_FRAMES = 2  # Beside a change of label.
 
 
-def collect(make: Callable[[_Item], np.ndarray], items: Sequence[_Item], doing: str) -> np.ndarray:
+def collect(make: Callable[[_Item], NDArray[Any]], items: Sequence[_Item], doing: str) -> NDArray[Any]:
     """What `make` gives for each item, in one array that is mapped from a file with no name."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as whole:
         jobs = [(item, Path(folder, f"{index}.npy")) for index, item in enumerate(items)]
@@ -38,15 +40,15 @@ def collect(make: Callable[[_Item], np.ndarray], items: Sequence[_Item], doing: 
         return np.memmap(whole, part.dtype, "r") if whole.tell() else part
 
 
-def _save(make: Callable[[_Item], np.ndarray], job: tuple[_Item, Path]) -> None:
+def _save(make: Callable[[_Item], NDArray[Any]], job: tuple[_Item, Path]) -> None:
     cv2.setNumThreads(1)
     np.save(job[1], make(job[0]))
 
 
-def spine_examples(settings: Settings, case: Case | int) -> np.ndarray:
+def spine_examples(settings: Settings, case: Case | int) -> NDArray[Any]:
     """Pictures with their masks. A number stands for a picture with no spine in it."""
     side, normalise = settings.spine_px, Normaliser(settings)
-    pairs = []
+    pairs: list[tuple[U8, U8]] = []
     if isinstance(case, int):
         frame = normalise(Phantom(case, spine=False).frame(case % 50))
         pairs.append((squared(frame.picture, side), np.zeros((side, side), np.uint8)))
@@ -59,7 +61,7 @@ def spine_examples(settings: Settings, case: Case | int) -> np.ndarray:
     return np.array(pairs, [("picture", "u1", (side, side)), ("target", "u1", (side, side))])
 
 
-def roi_examples(settings: Settings, unet: bytes, case: Case) -> np.ndarray:
+def roi_examples(settings: Settings, unet: bytes, case: Case) -> NDArray[Any]:
     """ROIs where the trained U-Net puts them, with their labels."""
     study, positives, normalise = case.open(), case.positives(), Normaliser(settings)
     count = study.count if isinstance(study, Phantom) else sum(1 for _ in study.frames())

@@ -3,10 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -19,18 +21,18 @@ _VALIDATED = 400
 
 
 class _PictureTask(Task):
-    def __init__(self, side_px: int, make: Callable[[], tuple[np.ndarray, np.ndarray]]) -> None:
+    def __init__(self, side_px: int, make: Callable[[], tuple[NDArray[Any], NDArray[Any]]]) -> None:
         self._side, self._make = side_px, make
 
     @cached_property
-    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+    def examples(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """For training and for validation. Made when first needed, which a finished checkpoint never does."""
         return self._make()
 
     @abstractmethod
-    def _shown(self, example: np.ndarray, rng: np.random.Generator | None) -> tuple[U8, np.ndarray]: ...
+    def _shown(self, example: NDArray[Any], rng: np.random.Generator | None) -> tuple[U8, NDArray[Any]]: ...
 
-    def _draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
+    def _draw(self, size: int, rng: np.random.Generator) -> NDArray[Any]:
         return rng.integers(len(self.examples[0]), size=size)
 
     def epoch(self, network: nn.Module, number: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:
@@ -42,16 +44,17 @@ class _PictureTask(Task):
         examples = examples[:: -(-len(examples) // _VALIDATED)]
         return (self._batch(examples[start : start + 8], None) for start in range(0, len(examples), 8))
 
-    def _batch(self, examples: np.ndarray, rng: np.random.Generator | None) -> Batch:
+    def _batch(self, examples: NDArray[Any], rng: np.random.Generator | None) -> Batch:
         pictures, targets = zip(*(self._shown(example, rng) for example in examples), strict=True)
         inputs = np.concatenate([as_input(_degraded(picture, rng) if rng else picture) for picture in pictures])
         return torch.from_numpy(inputs), torch.from_numpy(np.array(targets, np.float32)[:, None])
 
     def _matrix(
         self, stored_px: int, rng: np.random.Generator | None, turn: float, zoom: float, shift: float
-    ) -> np.ndarray:
+    ) -> NDArray[Any]:
         """From the stored picture's middle to the shown one's, with spreads of radians, log scale and sides."""
-        linear, offset = np.eye(2), np.zeros(2)
+        linear = np.eye(2)
+        offset: NDArray[np.float64] = np.zeros(2)
         if rng:
             angle, scales = rng.normal(0, turn), np.exp(rng.normal(0, zoom) + rng.normal(0, zoom / 3, 2))
             linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * scales
@@ -61,7 +64,7 @@ class _PictureTask(Task):
 
 
 class SpineTask(_PictureTask):
-    def _shown(self, example: np.ndarray, rng: np.random.Generator | None) -> tuple[U8, np.ndarray]:
+    def _shown(self, example: NDArray[Any], rng: np.random.Generator | None) -> tuple[U8, NDArray[Any]]:
         matrix, size = self._matrix(self._side, rng, 0.1, 0.14, 0.04), (self._side, self._side)
         picture = 255 - example["picture"] if rng and rng.random() < 0.5 else example["picture"]
         picture, mask = (cv2.warpAffine(part, matrix, size) for part in (picture, example["target"]))
@@ -75,7 +78,7 @@ class SpineTask(_PictureTask):
 
 class FrameTask(_PictureTask):
     @cached_property
-    def _classes(self) -> list[np.ndarray]:
+    def _classes(self) -> list[NDArray[Any]]:
         classes = [np.flatnonzero(self.examples[0]["target"] == label) for label in (0, 1)]
         if not all(map(len, classes)):
             raise UserError(
@@ -83,12 +86,12 @@ class FrameTask(_PictureTask):
             )
         return classes
 
-    def _draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
+    def _draw(self, size: int, rng: np.random.Generator) -> NDArray[Any]:
         # Positive frames are rare in real studies, and would otherwise be ignored.
         positives = max(round(0.4 * size), 1)
         return np.concatenate([rng.choice(self._classes[0], size - positives), rng.choice(self._classes[1], positives)])
 
-    def _shown(self, example: np.ndarray, rng: np.random.Generator | None) -> tuple[U8, np.ndarray]:
+    def _shown(self, example: NDArray[Any], rng: np.random.Generator | None) -> tuple[U8, NDArray[Any]]:
         matrix = self._matrix(len(example["picture"]), rng, 0.06, 0.06, 0.015)
         picture = cv2.warpAffine(example["picture"], matrix, (self._side, self._side), borderValue=(128,))
         return np.asarray(picture, np.uint8), example["target"]

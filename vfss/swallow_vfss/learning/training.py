@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from swallow_core.errors import UserError
 from swallow_export.card import Training, seed_ranges
@@ -70,7 +72,7 @@ def train(job: Job, place: Ranks) -> None:
     schedules = [schedule.model_copy(update=job.changes) for schedule in SCHEDULES[job.size]]
     checkpoints = [checkpoint_path(job.cache, [identity, schedules[: count + 1]]) for count in range(2)]
 
-    def masks() -> tuple[np.ndarray, np.ndarray]:
+    def masks() -> tuple[NDArray[Any], NDArray[Any]]:
         # Pictures with no spine teach it to find none, which is what makes a study unreadable.
         spineless = range(int(_SPINELESS_SHARE * len(parts[0])))
         make = partial(spine_examples, settings)
@@ -80,7 +82,7 @@ def train(job: Job, place: Ranks) -> None:
     example = np.random.default_rng(0).standard_normal((1, 1, settings.spine_px, settings.spine_px), np.float32)
     files = {FINDER: to_onnx(unet, example)[0]}
 
-    def rois() -> tuple[np.ndarray, np.ndarray]:
+    def rois() -> tuple[NDArray[Any], NDArray[Any]]:
         make = partial(roi_examples, settings, files[FINDER])
         return collect(make, parts[0], "Frames"), collect(make, parts[1], "Frames")
 

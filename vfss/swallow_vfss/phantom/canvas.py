@@ -1,10 +1,11 @@
 """Drawing in millimetres on the side view of a neck. x runs forward from the spine, and y down from C4."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from swallow_kernels.jit import F32
 
@@ -20,12 +21,12 @@ def blank() -> F32:
     return np.zeros(SHAPE, np.float32)
 
 
-def _fixed(points_mm: ArrayLike, corner: ArrayLike = (0, 0)) -> np.ndarray:
+def _fixed(points_mm: ArrayLike, corner: ArrayLike = (0, 0)) -> NDArray[Any]:
     pixels = np.asarray(points_mm, float) / MM + ORIGIN - np.asarray(corner)
     return np.asarray(np.round(pixels * 2**_FRACTION_BITS), np.int32)
 
 
-def rounded(points: ArrayLike, rounds: int = 2, *, closed: bool = True) -> np.ndarray:
+def rounded(points: ArrayLike, rounds: int = 2, *, closed: bool = True) -> NDArray[Any]:
     """With its corners cut."""
     line = np.asarray(points, float)
     for _ in range(rounds):
@@ -35,12 +36,12 @@ def rounded(points: ArrayLike, rounds: int = 2, *, closed: bool = True) -> np.nd
     return line
 
 
-def ellipse(x: float, y: float, half_width: float, half_height: float) -> np.ndarray:
+def ellipse(x: float, y: float, half_width: float, half_height: float) -> NDArray[Any]:
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     return np.stack([x + half_width * np.cos(angles), y + half_height * np.sin(angles)], axis=1)
 
 
-def tube(path: ArrayLike, radii: ArrayLike) -> np.ndarray:
+def tube(path: ArrayLike, radii: ArrayLike) -> NDArray[Any]:
     """The outline of a path with a width."""
     points = np.asarray(path, float)
     along = np.gradient(points, axis=0)
@@ -57,13 +58,13 @@ def paint(
     right, bottom = np.maximum(pixels.max(axis=0) + margin, 0).astype(int)
     if not (part := canvas[top:bottom, left:right]).size:
         return
-    points: Sequence[np.ndarray] = [_fixed(outline, (left, top))]
+    points: Sequence[NDArray[Any]] = [_fixed(outline, (left, top))]
     inside = cv2.fillPoly(np.zeros(part.shape, np.uint8), points, (255,), cv2.LINE_AA, _FRACTION_BITS)
     layer = inside * np.float32(density / 255) * (1 if grain is None else grain[top:bottom, left:right])
     if rim:
         edge = cv2.polylines(np.zeros(part.shape, np.uint8), points, True, (255,), 1, cv2.LINE_AA, _FRACTION_BITS)
         layer += edge * np.float32(rim / 255)
-    part += cv2.GaussianBlur(layer, (0, 0), blur_mm / MM)
+    part += np.asarray(cv2.GaussianBlur(layer, (0, 0), blur_mm / MM), np.float32)
 
 
 def noise(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> F32:

@@ -1,9 +1,10 @@
 """What moves: jaw, hyoid, larynx, airway and bolus."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swallow_kernels.jit import F32
 from swallow_simulator.meshes import ramp
@@ -18,9 +19,9 @@ _ENTRANCE_TO_CORDS_MM = 28.0
 
 @dataclass(frozen=True)
 class _Path:
-    points: np.ndarray
+    points: NDArray[Any]
 
-    def between(self, start_mm: float, end_mm: float) -> np.ndarray:
+    def between(self, start_mm: float, end_mm: float) -> NDArray[Any]:
         lengths = np.concatenate([[0], np.hypot(*np.diff(self.points, axis=0).T).cumsum()])
         places = np.linspace(start_mm, min(end_mm, lengths[-1]), 20)
         return np.stack([np.interp(places, lengths, axis) for axis in self.points.T], axis=1)
@@ -30,7 +31,7 @@ class Swallowing:
     """A swallow every few seconds. The last of them has the finding."""
 
     def __init__(self, rng: np.random.Generator, finding: Finding, seconds: float) -> None:
-        def near(points: list[tuple[int, int]], spread: float = 1.0) -> np.ndarray:
+        def near(points: list[tuple[int, int]], spread: float = 1.0) -> NDArray[Any]:
             return np.asarray(np.array(points) + rng.normal(0, spread, (len(points), 2)))
 
         self._count, self._start_s, self._pace = (
@@ -117,7 +118,7 @@ class Swallowing:
         for x, y, density in self._teeth:
             paint(canvas, ellipse(x, y + open_mm * (y > -60) * x / 100, 3.8, 6 if density < 1 else 3), density)
 
-    def _draw_airway(self, canvas: F32, larynx: np.ndarray, raised: float) -> None:
+    def _draw_airway(self, canvas: F32, larynx: NDArray[Any], raised: float) -> None:
         air = self._air * (1 - 0.9 * raised)
         pharynx = rounded(
             [(60, -88, 5), (26, -80, 8), (20, -50, 6), (22, -20, 8), (24, 4, 9), (21, 22, 3)], closed=False
