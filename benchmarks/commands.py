@@ -98,8 +98,8 @@ def prepare_records(folder, scale):
     (folder / "c.yaml").write_text("state_dir: state")
     with closing(Store.create(folder / "state")) as store, closing(Journal(folder / "state", 400)) as journal:
         add_days(store, simulated_resident(store, "A", "model", 0), [1] * 36 * scale, time.time(), LocalTime(), SEED)
-        for index in range(2000 * scale):
-            journal.store({"type": "swallow" if index % 3 else "status", "state": "watching", "detail": None})
+        fields = {"state": "watching", "detail": None, **journal.clock.now().fields()}
+        journal.append([{"type": "swallow" if index % 3 else "status", **fields} for index in range(2000 * scale)])
     rng = random.Random(SEED)
     keys = [(video, rater, session) for video in range(173 * scale) for rater in "ABCD" for session in (1, 2)]
     rows = "".join(f"{video},{rater},{session},{rng.randrange(2)}\n" for video, rater, session in keys)

@@ -50,7 +50,7 @@ def main():
             runners["torch.compile"] = partial(in_pytorch, torch.compile(network), device)
         for kind in (TensorRt, OnnxRuntimeGpu, NumbaX3d, OpenVino):
             try:
-                runners[f"{kind.name} ({kind.precision})"] = kind(content)
+                runners[f"{kind.name} ({kind.arithmetic})"] = kind(content)
             except UserError as error:
                 print(f"{kind.name} did not run: {error}")
         spent = {name: [] for name in runners}

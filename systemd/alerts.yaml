@@ -69,7 +69,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Messages are not being stored.
-          description: The disk is full or failing. They are still published.
+          description: The disk is full or failing, or the journal is locked. They are still published.
       - alert: SwallowdFileDamaged
         expr: swallowd_damaged_files > 0
         labels: {severity: warning}
@@ -90,6 +90,13 @@ groups:
         annotations:
           summary: Swallows are now reported as candidates.
           description: The model, its settings or its runtime changed. Run `swallowd doctor`.
+      - alert: SwallowdMqttRefused
+        expr: swallowd_mqtt_refused_topics > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The MQTT broker refuses some messages.
+          description: The log names the topic. They wait in the journal until its access list allows them.
       - alert: SwallowdGpuUnused
         expr: swallowd_gpu_unused == 1
         for: 10m

@@ -80,6 +80,8 @@ def film(camera, frames, start, fps):
             ctypes.string_at(0)
         elif fault == "frozen":
             depth = frames[0]
+        elif fault == "loop":
+            depth = frames[tick % 16]
         elif fault == "zeros":
             depth = depth * (np.random.default_rng(tick).random(depth.shape) < 0.005)
         elif fault == "counter" and fresh:
@@ -88,7 +90,10 @@ def film(camera, frames, start, fps):
             camera.pushed = max(camera.pushed - 1, 0)
         elif fault == "error" and fresh:
             listeners[-1](SimpleNamespace(get_description=lambda: "USB SCP overflow"))
-        if fault not in ("silent", "unplugged", "error") and not (fault == "usb2" and tick % 6):
+        lost = {"usb2": tick % 6, "bursts": tick % 15 >= 5, "no metadata": tick % 10 == 0}.get(fault)
+        if fault not in ("silent", "unplugged", "error") and not lost:
+            if fault != "no metadata":
+                camera.sensor.set_metadata(camera.rs.frame_metadata_value.frame_counter, camera.pushed + 1)
             # The camera's 32-bit clock wraps two seconds in.
             camera.push(depth, (WRAP_S - 2 + tick / fps) % WRAP_S)
 

@@ -9,6 +9,7 @@ from swallow_daemon.care.store import Store
 from swallow_daemon.clock import Moment
 from swallow_daemon.config import Config
 from swallow_daemon.journal.keeper import Journal
+from swallow_daemon.journal.outbox import JournalOutbox
 from swallow_daemon.monitor import Monitor
 from swallow_simulator.scene import Scene, Simulation
 
@@ -16,15 +17,16 @@ FPS = 15
 
 
 class Rig:
-    def __init__(self, folder, engine, source="simulated", **keys):
+    patience_s = 60
+
+    def __init__(self, folder, engine, source="simulated", began_s=None, **keys):
         folder.mkdir(exist_ok=True)
-        self.now_s, self.began_s, self.messages = 0.0, time.time(), []
+        self.now_s, self.began_s, self.messages = 0.0, time.time() if began_s is None else began_s, []
         self.journal = Journal(folder, 400)
         self.journal.clock.now = lambda: Moment(self.began_s + self.now_s, self.now_s)
         self.room = Room(Config(state_dir=folder, **keys), self.journal.clock)
-        self.monitor = Monitor(
-            engine, self.journal, self._send, device="room", source=source, on_window=self.room.window
-        )
+        self.outbox = JournalOutbox(self.journal, self._send, self.room.stored_late, lambda: None)
+        self.monitor = Monitor(engine, self.outbox, device="room", source=source, on_window=self.room.window)
         self.room.attach(self.monitor, "simulated-1" if source == "simulated" else None)
         self.store = Store.create(folder)
 
@@ -35,7 +37,7 @@ class Rig:
     def close(self):
         self.room.close()
         self.store.close()
-        self.journal.close()
+        self.outbox.close()
 
     def resident(self, name, *, verified=True):
         resident = editing.add_resident(
@@ -59,10 +61,18 @@ class Rig:
         return simulation.motion, start_s
 
     def wait(self, seconds):
+        self.outbox.flush()
         self.now_s += seconds
         if int(self.now_s) > int(self.now_s - seconds):
             self.monitor.heartbeat()
             self.room.beat()
+            self.room.settle(self.patience_s)
+
+    def step_clock(self, step_s):
+        self.began_s += step_s
+        self.monitor.clock_stepped(step_s)
+        self.room.clock_stepped(step_s)
+        self.wait(1)
 
     def of_type(self, kind):
         return [message for message in self.messages if message["type"] == kind]

@@ -1,6 +1,7 @@
 """The real `swallowd` command, with faults staged around it. Usage: staged_daemon.py FOLDER STAGE,... ARGUMENTS"""
 
 import itertools
+import logging
 import random
 import sys
 import threading
@@ -12,7 +13,7 @@ import numpy as np
 
 from swallow_core.detection import Detection
 from swallow_core.frames import Camera, Frame, StreamClock
-from swallow_daemon import cli, frame_ring, pipeline, plan
+from swallow_daemon import cli, database, frame_ring, pipeline, plan
 from swallow_daemon.care import meals, sitting
 from swallow_daemon.sources.camera import RealSense
 from swallow_daemon.sources.live import LiveSource
@@ -71,6 +72,32 @@ def overload():
 def wall_clock():
     real = time.time
     time.time = lambda: real() + float((FOLDER / "clock").read_text() or 0)
+
+
+def sleeps():
+    """The steady clock and the wall clock go on by as many seconds as the file says, as when a machine wakes."""
+    steady, wall = time.clock_gettime, time.time
+    time.clock_gettime = lambda which: steady(which) + float((FOLDER / "slept").read_text())
+    time.time = lambda: wall() + float((FOLDER / "slept").read_text())
+
+
+def stalls():
+    """While the file exists, each write to a database or to the log hangs, as on a stalled disk."""
+
+    def wait(*_):
+        while (FOLDER / "stall").exists():
+            (FOLDER / f"stalled-{threading.current_thread().name}").touch()
+            time.sleep(0.05)
+
+    connect, emit = database.connect, logging.StreamHandler.emit
+
+    def stalling(path):
+        db = connect(path)
+        db.set_trace_callback(wait)
+        return db
+
+    database.connect = stalling
+    logging.StreamHandler.emit = lambda handler, record: (wait(), emit(handler, record))
 
 
 def gpu():

@@ -14,6 +14,8 @@ Input = Literal["live", "recording", "simulated"]
 
 MAX_SIDE_PX = 4096
 
+_USABLE_DISPARITY_PX = 110  # A D400 searches 126, and in practice stops a little short.
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -42,6 +44,11 @@ class Camera:
     def unit_mm(self) -> float:
         return self.depth_unit_m * 1000
 
+    @property
+    def nearest_mm(self) -> float:
+        """A RealSense reads nothing nearer than this."""
+        return self.focal_px * self.baseline_mm / _USABLE_DISPARITY_PX
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -54,6 +61,8 @@ class Frame:
     """Frames that the source knows to be missing just before this one."""
     skipped: int = 0
     """Those that it left out on purpose, because nobody was there."""
+    restarted: bool = False
+    """It is the first since the stream was started again, or since a loop started over."""
 
 
 class Source(ABC):

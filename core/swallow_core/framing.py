@@ -13,6 +13,9 @@ View = Literal["watching", "no_subject", "obscured"]
 REFERENCE_FOCAL_PX = Camera().focal_px
 """The paper's lens. Settings in pixels mean this lens's pixels."""
 
+NEAREST_THROAT_MM, FARTHEST_THROAT_MM = 220, 500
+"""The distances that a camera is to be set up for."""
+
 _FOLLOW_FROM = 0.25  # The crop follows even a doubtful throat, to be in place when it clears.
 _LOST_AFTER_S = 3.0
 _ZOOM_HOLD = 0.15

@@ -14,7 +14,8 @@ config_option = click.option("--config", type=PATH, metavar="FILE", help="The da
 @config_option
 @click.option("--self-test", is_flag=True, help="Also run the camera and the pipeline, and list versions.")
 @click.option("--seconds", type=click.FloatRange(1, 3600), default=10, show_default=True, help="Of the self-test.")
-def doctor(config: Path | None, self_test: bool, seconds: float) -> None:
+@click.option("--software", is_flag=True, help="Check only the model and the libraries, as an upgrade does.")
+def doctor(config: Path | None, software: bool, self_test: bool, seconds: float) -> None:
     """Check the installation, and give the cure for each finding. Exits with 1 if there is a problem."""
     from itertools import chain
 
@@ -23,7 +24,9 @@ def doctor(config: Path | None, self_test: bool, seconds: float) -> None:
     from swallow_daemon.doctor import Doctor
 
     checks, problems = Doctor(load_config(config)), 0
-    for finding in chain(checks.findings(), hardware_test.self_test(checks, seconds) if self_test else []):
+    for finding in chain(
+        checks.findings(software_only=software), hardware_test.self_test(checks, seconds) if self_test else []
+    ):
         click.echo(finding)
         problems += finding.level == "problem"
     if problems:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from swallow_core.crops import MAX_GAP_S
 from swallow_core.frames import Frame, Source
 from swallow_daemon.engine import Engine
-from swallow_daemon.journal.keeper import Numbering
+from swallow_daemon.journal.outbox import Outbox
 from swallow_daemon.messages import Message
 from swallow_daemon.monitor import Monitor
 from swallow_daemon.wording import in_words
@@ -26,6 +26,7 @@ def analyze(source: Source, engine: Engine, *, device: str, as_json: bool) -> No
     """If the file turns out to be damaged, what was found up to there is still printed."""
     counts: Counter[str] = Counter()
     seconds: dict[str, float] = {}
+    causes: Counter[str] = Counter()
 
     def show(message: Message) -> None:
         counts[message["type"]] += 1
@@ -34,13 +35,15 @@ def analyze(source: Source, engine: Engine, *, device: str, as_json: bool) -> No
 
     shape = "{percentage:3.0f}%|{bar}| {n:.0f} of {total:.0f} s, {remaining} left" if source.duration_s else "{n:.0f} s"
     with tqdm(total=source.duration_s, bar_format=shape, leave=False, disable=None) as bar:
-        monitor = Monitor(engine, Numbering(), show, device=device, source=source.input)
+        monitor = Monitor(engine, Outbox(show), device=device, source=source.input)
         last_s = 0.0
         try:
             for frame in _read_ahead(source):
                 doing = "camera_fault" if frame.time_s - last_s > MAX_GAP_S else monitor.state
                 seconds[doing] = seconds.get(doing, 0) + frame.time_s - last_s
                 monitor.step(frame)
+                if monitor.detail:
+                    causes[monitor.detail] += 1
                 counts["frames"] += 1
                 if int(frame.time_s) > int(last_s):
                     monitor.heartbeat()
@@ -48,16 +51,19 @@ def analyze(source: Source, engine: Engine, *, device: str, as_json: bool) -> No
                 last_s = frame.time_s
         finally:
             monitor.finish()
-    print(_summary(monitor, counts, seconds), file=sys.stderr if as_json else sys.stdout)
+    print(_summary(monitor, counts, seconds, causes), file=sys.stderr if as_json else sys.stdout)
 
 
-def _summary(monitor: Monitor, counts: Counter[str], seconds: dict[str, float]) -> str:
+def _summary(monitor: Monitor, counts: Counter[str], seconds: dict[str, float], causes: Counter[str]) -> str:
     name, watched_s = "swallow" if monitor.commissioned else "candidate", seconds.get("watching", 0)
     found = f"{counts[name]} {name}{'s' * (counts[name] != 1)} in the {watched_s:.1f} s when a throat was in view."
-    return (
-        f"{monitor.engine} read {counts['frames']} frames, {sum(seconds.values()):.1f} s, of {monitor.input} input.\n"
-        + (found if watched_s else "No throat was in view, so nothing is known about swallows.")
-    )
+    lines = [
+        f"{monitor.engine} read {counts['frames']} frames, {sum(seconds.values()):.1f} s, of {monitor.input} input."
+    ]
+    if causes:
+        lines.append(f"{seconds.get('camera_fault', 0):.1f} s could not be watched. {causes.most_common(1)[0][0]}")
+    lines.append(found if watched_s else "No throat was in view, so nothing is known about swallows.")
+    return "\n".join(lines)
 
 
 def _read_ahead(source: Source) -> Iterator[Frame]:

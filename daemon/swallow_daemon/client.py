@@ -15,6 +15,8 @@ from swallow_daemon.messages import Message
 __all__ = ["Client", "Message", "Notice"]
 
 _MAX_ANSWER_BYTES = 16 << 20
+_UNNUMBERED = "unnumbered:"  # In a position, before the id of a message that was yielded with a null `seq`.
+_MOST_UNNUMBERED = 20_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ class Notice:
 class Client:
     """Yields each stored message once and in order, with the live statuses and notices between them.
 
-    `position` holds the last `seq` yielded from each journal. Save it once a message is dealt with, and pass it
-    to carry on from there. A number starts after that `seq` of the present journal, and None starts from now.
+    `position` holds the last `seq` yielded from each journal, and the ids of messages that were yielded before they
+    could be stored. Save it once a message is dealt with, and pass it to carry on from there.
+    A number starts after that `seq` of the present journal, and None starts from now.
     """
 
     def __init__(
@@ -67,26 +70,39 @@ class Client:
                         yield Notice("replay_failed", f"Messages were missed, and cannot be fetched yet: {error}")
                     stuck = True
                     if not message.get("seq"):
-                        yield message
+                        yield self._noted(message)
 
     def _up_to(self, message: Message, context: zmq.Context[Any]) -> Iterator[Message | Notice]:
         journal, seq = message["journal"], message.get("seq")
         if (before := seq - 1 if seq else message.get("last_seq")) is None:
-            yield message  # It could not be stored, so this is its only chance.
+            yield self._noted(message)
             return
         if not self._placed:
             self.position[journal], self._placed = before if self._since is None else self._since, True
         if journal not in self.position:
-            if self.position:
+            if any(not key.startswith(_UNNUMBERED) for key in self.position):
                 yield Notice("new_journal", "The daemon has a new journal. The end of the old one may be lost.")
             self.position[journal] = 0
         if before > self.position[journal]:
             yield from self._catch_up(journal, before, context)
         if before == self.position[journal]:
             self.position[journal] = seq or before
-            yield message
+            if seq:
+                # Messages are stored in order, so those before this one that have not come by now never will.
+                self._forget_unnumbered()
+            yield self._noted(message)
         elif not seq and "seq" in message:
-            yield message
+            yield self._noted(message)
+
+    def _noted(self, message: Message) -> Message:
+        """One with a null `seq` may be stored later, and must not be yielded again then."""
+        if "id" in message and message["seq"] is None and len(self.position) < _MOST_UNNUMBERED:
+            self.position[_UNNUMBERED + message["id"]] = 0
+        return message
+
+    def _forget_unnumbered(self) -> None:
+        for key in [key for key in self.position if key.startswith(_UNNUMBERED)]:
+            del self.position[key]
 
     def _catch_up(self, journal: str, until: int, context: zmq.Context[Any]) -> Iterator[Message | Notice]:
         """Stops at `until`, so that what is waiting on the live socket keeps its place in the order."""
@@ -109,7 +125,8 @@ class Client:
                 position[journal] = last
                 if not seen:
                     position[item["journal"]] = last
-                    yield item
+                    if position.pop(f"{_UNNUMBERED}{item.get('id')}", None) is None:
+                        yield item
 
     def _ask(self, since: int, context: zmq.Context[Any]) -> Message:
         if not self._replay_endpoint:

@@ -1,14 +1,21 @@
 """Time for a machine whose wall clock may be wrong, and may be stepped at any moment."""
 
 import time
+from collections.abc import Mapping
 from datetime import datetime, timezone
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 EARLIEST_S = datetime(2026, 1, 1, tzinfo=timezone.utc).timestamp()
 """A clock that reads earlier than this has not been set."""
 
 DAY_S = 86400
 _STEP_S = 2.0
+_STEADY_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+def steady_s() -> float:
+    """Seconds that never step. Unlike those of `time.monotonic`, they go on while a Linux machine sleeps."""
+    return time.clock_gettime(_STEADY_CLOCK)
 
 
 def rfc3339(wall_s: float) -> str:
@@ -26,6 +33,10 @@ class Moment(NamedTuple):
     def fields(self) -> dict[str, object]:
         return {"time": rfc3339(self.wall_s), "clock_s": round(self.clock_s, 3)}
 
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Moment":
+        return cls(from_rfc3339(fields["time"]), fields.get("clock_s", 0))
+
 
 def seconds_between(earlier_s: float, later_s: float) -> float | None:
     """Of two readings of the wall clock. None if either was plainly wrong."""
@@ -33,24 +44,35 @@ def seconds_between(earlier_s: float, later_s: float) -> float | None:
 
 
 class Clock:
-    """Keeps `clock_s`, which never steps or runs backwards, beside the wall clock."""
+    """Keeps `clock_s`, which never steps or runs backwards, beside the wall clock.
+
+    A step of the wall clock shows only once `step_s` has reported it, so each time is plainly before it or after.
+    """
 
     def __init__(self) -> None:
-        self._origin_s = time.monotonic()
-        self._checked = self.now()
+        self._origin_s = steady_s()
+        self._wall_offset_s = time.time() - steady_s()
 
     def now(self) -> Moment:
-        return Moment(time.time(), time.monotonic() - self._origin_s)
+        now_s = steady_s()
+        return Moment(now_s + self._wall_offset_s, now_s - self._origin_s)
 
-    def carry_on_from(self, last: Moment, *, longest_s: float) -> None:
-        """Only the wall clock knows how long an outage was, and it is believed up to `longest_s`."""
+    def carry_on_from(self, last: Moment, *, longest_s: float) -> float:
+        """Only the wall clock knows how long an outage was, and it is believed up to `longest_s`.
+
+        Returns how far that has put `clock_s` forward.
+        """
         now = self.now()
         outage_s = min(seconds_between(last.wall_s, now.wall_s) or 0, longest_s)
-        self._origin_s -= max(last.clock_s + outage_s - now.clock_s, 0)
-        self._checked = self.now()
+        forward_s = max(last.clock_s + outage_s - now.clock_s, 0)
+        self._origin_s -= forward_s
+        return forward_s
 
     def step_s(self) -> float:
-        """How far the wall clock has been stepped since the last call."""
-        last, self._checked = self._checked, self.now()
-        step_s = (self._checked.wall_s - last.wall_s) - (self._checked.clock_s - last.clock_s)
+        """How far the wall clock has been stepped since the last call. Call it each second."""
+        before_s, wall_s, after_s = steady_s(), time.time(), steady_s()
+        if after_s - before_s > _STEP_S / 10:  # The process was stopped between the readings.
+            return 0.0
+        step_s = wall_s - after_s - self._wall_offset_s
+        self._wall_offset_s += step_s
         return step_s if abs(step_s) > _STEP_S else 0.0

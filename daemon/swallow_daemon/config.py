@@ -108,6 +108,7 @@ class MqttConfig(Strict):
     host: str | None = Field(None, min_length=1, max_length=253, description="The broker. Off unless set")
     port: int | None = Field(None, ge=1, le=65535, description="8883, or 1883 without TLS")
     tls: bool = True
+    version: Literal["5", "3.1.1"] = Field("5", description="Under 3.1.1, what a broker refuses is lost in silence")
     ca_file: FilePath | None = Field(None, description="What vouches for the broker; the system's store unless set")
     username: str | None = None
     password_file: FilePath | None = None

@@ -50,9 +50,10 @@ def open_database(path: Path, schema: str, known_format: int) -> sqlite3.Connect
     path.chmod(0o600)
     db = connect(path)
     try:
-        db.executescript(
-            f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {known_format}; COMMIT"
-        )
+        db.execute("PRAGMA journal_mode = WAL")
+        # One that is made already needs no write lock, which another process may be holding.
+        if db.execute("PRAGMA user_version").fetchone()[0] != known_format:
+            db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {known_format}; COMMIT")
     except sqlite3.Error:
         db.close()
         raise

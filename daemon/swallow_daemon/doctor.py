@@ -3,17 +3,23 @@
 import getpass
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from swallow_core.errors import UserError
-from swallow_core.frames import Input
+from swallow_core.frames import Camera, Frame, Input
+from swallow_core.framing import NEAREST_THROAT_MM
 from swallow_core.realsense import load_sdk
+from swallow_core.recordings import open_recording
 from swallow_daemon import database, hardware, state_folder
 from swallow_daemon.addresses import listener
 from swallow_daemon.backup import DATABASES
@@ -30,6 +36,7 @@ from swallow_export.model import Model
 Level = Literal["ok", "warning", "problem"]
 
 _USB_3_MEGABITS = 5000
+_CHIN_MM = 270  # How near the chin comes when the throat is at the usual 30 cm.
 _RENEW_DAYS = 60
 _LOW_DISK_BYTES, _FULL_DISK_BYTES = 1 << 30, 50 << 20
 
@@ -48,6 +55,14 @@ class Finding:
 Verdicts = Iterator[tuple[Level, str]]
 
 
+def range_verdicts(camera: Camera) -> Verdicts:
+    """Nothing if the camera sees a throat at any distance that the Aim page accepts."""
+    if (nearest_mm := camera.nearest_mm) > NEAREST_THROAT_MM:
+        level: Level = "problem" if nearest_mm > _CHIN_MM else "warning"
+        cure = "Lower source.width and source.height, say to 424 and 240, or use a D435."
+        yield level, f"At {camera.width}x{camera.height} it sees nothing nearer than {nearest_mm / 10:.0f} cm. {cure}"
+
+
 class Doctor:
     """It changes nothing, and may run beside the service."""
 
@@ -57,13 +72,14 @@ class Doctor:
         self._model: Model | None = None
         self._input: Input = "live"
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, *, software_only: bool = False) -> Iterator[Finding]:
         checks: dict[str, Callable[[], Verdicts]] = {
             "camera": self._camera,
             "USB speed": self._usb,
             "permissions": self._permissions,
             "model": self._load_model,
             "runtime": self._runtime,
+            "recordings": self._recordings,
             "commissioned": self._commissioned,
             "ports": self._ports,
             "keys": self._keys,
@@ -71,6 +87,9 @@ class Doctor:
             "journal": self._journal,
             "clock": self._clock,
         }
+        if software_only:
+            checks = {subject: checks[subject] for subject in ("model", "runtime", "recordings")}
+            checks["SDK"] = self._sdk
         for subject, check in checks.items():
             try:
                 yield from (Finding(level, subject, text) for level, text in check())
@@ -99,7 +118,18 @@ class Doctor:
             yield "problem", "Several are plugged in. Set source.serial; the service's log lists them."
         else:
             yield "ok", ", ".join(camera.name for camera in self._cameras)
+        for camera in self._cameras:
+            if lens := camera.lens(source.width, source.height):
+                yield from range_verdicts(lens)
         load_sdk()
+
+    def _sdk(self) -> Verdicts:
+        if self.config.source.kind == "realsense":
+            try:
+                yield "ok", f"{load_sdk().__version__} loads."
+            except UserError as error:
+                # Where there is no wheel, the admin adds a build of their own afterwards.
+                yield "problem" if any(metadata.distributions(name="pyrealsense2")) else "warning", str(error)
 
     def _usb(self) -> Verdicts:
         for camera in self._cameras:
@@ -139,7 +169,9 @@ class Doctor:
             return
         self.engine = Engine(self._model, self.config.runtime)
         runtime = self.engine.runtime
-        if not runtime.on_gpu and hardware.has_nvidia_gpu():
+        if runtime.better_ones_failed:
+            yield "warning", f"{runtime.name} is used in place of " + " ".join(runtime.better_ones_failed)
+        elif not runtime.on_gpu and hardware.has_nvidia_gpu():
             cure = "Install a GPU runtime, as docs/install.md says."
             if self.config.runtime != "auto":
                 cure = "Set runtime to auto."
@@ -147,13 +179,32 @@ class Doctor:
                 cure = "Run scripts/install, whose environment can see JetPack's TensorRT."
             yield "warning", f"An NVIDIA GPU is present but unused: the network runs on the CPU. {cure}"
         else:
-            yield "ok", f"{runtime.name} ({runtime.precision}) gives the model's known answer."
+            yield "ok", f"{runtime.name} ({runtime.arithmetic}) gives the model's known answer."
+
+    def _recordings(self) -> Verdicts:
+        camera = Camera(64, 48)
+        depths = np.random.default_rng(0).integers(0, 1 << 16, (3, camera.height, camera.width), np.uint16)
+        cure = "Run scripts/install, or `pip install -c constraints.txt .`, for libraries that are known to work."
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                from swallow_core.recordings.matroska import Header, MatroskaWriter
+
+                with MatroskaWriter(path := Path(folder, "check.mkv"), Header(camera=camera)) as writer:
+                    for index, depth in enumerate(depths):
+                        writer.write(Frame(depth, index / camera.fps, camera))
+                read = np.array([frame.depth.copy() for frame in open_recording(path).frames()])
+            except Exception as error:  # A library that has changed may raise any kind.
+                raise UserError(f"One cannot be written and read back ({error}). {cure}") from None
+        if np.array_equal(read, depths):
+            yield "ok", "One was written, and read back unchanged."
+        else:
+            yield "problem", f"One was changed by writing and reading it. {cure}"
 
     def _commissioned(self) -> Verdicts:
         if not self.engine:
             return
         kind, model = reality(self._input), self.engine.model
-        if model.commissioned(kind, self.engine.runtime.precision):
+        if self.engine.has_pass(self._input):
             yield "ok", f"Detections on {kind} input are swallows."
         elif voided := model.voided_pass(kind, self.engine.runtime.precision):
             yield "problem", f"The pass no longer holds. Run `swallow-model evaluate {voided.data}` with this --config."

@@ -1,6 +1,7 @@
 """A model with its runtimes opened and proven, ready to make pipelines."""
 
 import logging
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from swallow_core.preprocessing import Preprocessor
 from swallow_core.stopwatch import Stopwatch
 from swallow_core.windows import assemble
 from swallow_daemon.config import Config, load_config
+from swallow_daemon.parity import agrees_with_fp32
 from swallow_daemon.pipeline import Pipeline, WindowWatcher
 from swallow_export.card import reality
 from swallow_export.model import FINDER, Model
@@ -40,15 +42,26 @@ class Engine:
         return cls.from_config(load_config(config).model_copy(update=given))
 
     def __str__(self) -> str:
-        return f"Model {self.model.id} with {self.runtime.name} ({self.runtime.precision})"
+        return f"Model {self.model.id} with {self.runtime.name} ({self.runtime.arithmetic})"
 
     def pipeline(self, *, stopwatch: Stopwatch | None = None, on_window: WindowWatcher | None = None) -> Pipeline:
         return Pipeline(self.model, self.runtime, self.finder, stopwatch=stopwatch, on_window=on_window)
 
+    def has_pass(self, source: Input) -> bool:
+        """A pass in FP32 carries over to a runtime that agrees with FP32. That is only tried on simulated input."""
+        kind = reality(source)
+        if (verdict := self.model.verdict(kind, self.runtime.precision)) is not None:
+            return verdict
+        return kind == "simulated" and self.model.commissioned(kind, "fp32") and self._agrees_with_fp32
+
+    @cached_property
+    def _agrees_with_fp32(self) -> bool:
+        return agrees_with_fp32(self.model, self.runtime, self.finder)
+
     def commissioned(self, source: Input) -> bool:
         """Whether detections on this input are swallows. If they are not, say why."""
         kind, precision = reality(source), self.runtime.precision
-        if self.model.commissioned(kind, precision):
+        if self.has_pass(source):
             return True
         if voided := self.model.voided_pass(kind, precision):
             log.error(

@@ -2,13 +2,13 @@
 
 import mmap
 import threading
-import time
 from collections import deque
 from dataclasses import replace
 
 import numpy as np
 
 from swallow_core.frames import Frame
+from swallow_daemon.clock import steady_s
 from swallow_kernels.jit import U16
 
 _SPARE = 4
@@ -25,8 +25,8 @@ class FrameRing:
         self._spare: list[U16] = []
         self._lent: U16 | None = None
         self._changed = threading.Condition()
-        self._closed = False
-        self.latest_s = time.monotonic()
+        self._closed = self._woken = False
+        self.latest_s = steady_s()
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -47,7 +47,7 @@ class FrameRing:
                 buffer = np.frombuffer(memory, np.uint16).reshape(frame.depth.shape)
             buffer[...] = frame.depth
             self._waiting.append(replace(frame, depth=buffer))
-            self.received, self.latest_s = self.received + 1 + frame.skipped, time.monotonic()
+            self.received, self.latest_s = self.received + 1 + frame.skipped, steady_s()
             self.lost += frame.lost
             self._changed.notify()
 
@@ -58,12 +58,19 @@ class FrameRing:
                 self._spare.append(self._lent)
                 self._lent = None
                 del self._spare[_SPARE:]
-            self._changed.wait_for(lambda: self._waiting or self._closed, timeout_s)
+            self._changed.wait_for(lambda: self._waiting or self._closed or self._woken, timeout_s)
+            self._woken = False
             if not self._waiting:
                 return None
             frame = self._waiting.popleft()
             self._lent = frame.depth
             return frame
+
+    def wake(self) -> None:
+        """Make `get` return now, with a frame or without."""
+        with self._changed:
+            self._woken = True
+            self._changed.notify()
 
     def close(self) -> None:
         with self._changed:

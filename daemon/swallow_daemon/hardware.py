@@ -2,13 +2,18 @@
 
 import ctypes
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
+
+from swallow_core.frames import Camera
 
 ROOT = Path("/")
 
 _NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
 _TIME_ERROR = 5
+# By model: the focal length in pixels of the whole sensor, taken as 1280x800, and the baseline in millimetres.
+_LENSES = {"405": (644, 18), "415": (1000, 55), "435": (642, 50), "455": (642, 95), "456": (642, 95), "457": (642, 95)}
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,14 @@ class UsbCamera:
     @property
     def accessible(self) -> bool:
         return all(os.access(node, os.R_OK | os.W_OK) for node in self.nodes)
+
+    def lens(self, width: int, height: int) -> Camera | None:
+        """From the model's data sheet, since the service may be holding the camera. None for an unknown model."""
+        model = re.search(r"4\d\d", self.name)
+        if not model or model[0] not in _LENSES:
+            return None
+        focal_px, baseline_mm = _LENSES[model[0]]
+        return Camera(width, height, focal_px * max(width / 1280, height / 800), baseline_mm)
 
 
 def usb_cameras() -> list[UsbCamera]:

@@ -25,10 +25,10 @@ from swallow_core.stopwatch import STAGES, Stopwatch
 from swallow_daemon.care.room import Room
 from swallow_daemon.hardware import has_nvidia_gpu
 from swallow_daemon.intake import Intake
-from swallow_daemon.journal.keeper import Journal
+from swallow_daemon.journal.outbox import JournalOutbox
 from swallow_daemon.messages import EVENTS, Message, State
 from swallow_daemon.monitor import Monitor
-from swallow_daemon.mqtt import Bridge
+from swallow_daemon.mqtt.bridge import Bridge
 from swallow_daemon.sockets import EventSockets
 from swallow_daemon.sources.camera import RealSense
 from swallow_daemon.sources.recovery import REMEDIES
@@ -49,6 +49,7 @@ class Metrics(Collector):
         events = Counter("swallowd_events", "Detections published.", ["type"], registry=registry)
         self._events = {name: events.labels(name) for name in EVENTS}
         self.reload_failed = Gauge("swallowd_reload_failed", "1 if the last reload was refused.", registry=registry)
+        self.clock_steps = Counter("swallowd_clock_steps", "Steps of the wall clock.", registry=registry)
         self._heard = Gauge("swallowd_status_age_seconds", "Time since the last status.", registry=registry)
         self._heard.set_function(lambda: time.monotonic() - self._status_s)
         self._status_s = time.monotonic()
@@ -62,10 +63,10 @@ class Metrics(Collector):
             self._status_s = time.monotonic()
 
     def watch(
-        self, monitor: Monitor, intake: Intake, journal: Journal, sockets: EventSockets, room: Room, bridge: Bridge
+        self, monitor: Monitor, intake: Intake, outbox: JournalOutbox, sockets: EventSockets, room: Room, bridge: Bridge
     ) -> None:
         self._readings = _Readings(
-            monitor, intake, journal, sockets, room, bridge, version("swallowd"), has_nvidia_gpu()
+            monitor, intake, outbox, sockets, room, bridge, version("swallowd"), has_nvidia_gpu()
         )
 
     def collect(self) -> Iterator[Metric]:
@@ -78,7 +79,7 @@ class Metrics(Collector):
 class _Readings:
     monitor: Monitor
     intake: Intake
-    journal: Journal
+    outbox: JournalOutbox
     sockets: EventSockets
     room: Room
     bridge: Bridge
@@ -88,7 +89,7 @@ class _Readings:
     def of_monitor(self) -> Iterator[Metric]:
         monitor, engine = self.monitor, self.monitor.engine
         facts = {"version": self.version, "device": monitor.device, "input": monitor.input, "model": engine.model.id}
-        facts |= {"runtime": engine.runtime.name, "precision": engine.runtime.precision}
+        facts |= {"runtime": engine.runtime.name, "precision": engine.runtime.arithmetic}
         yield InfoMetricFamily("swallowd", "What is running.", facts)
         states = {state: state == monitor.state for state in get_args(State)}
         yield _labelled(GaugeMetricFamily, "state", "1 for the present state.", "state", states)
@@ -106,9 +107,12 @@ class _Readings:
             CounterMetricFamily, "frames_dropped", "Frames that never reached the pipeline.", "where", dropped
         )
         yield _gauge("frames_waiting", "Frames in the ring.", len(ring))
-        yield _gauge("frame_age_seconds", "Time since the last good frame.", self.intake.frame_age_s)
-        check = source.check if isinstance(source, RealSense) else self.monitor.check
-        yield _gauge("valid_pixel_ratio", "Share of the last frame that held a reading.", check.reading_share)
+        yield _gauge("frame_age_seconds", "Time since the last good frame.", self.intake.good_frame_age_s)
+        checked = self.monitor.checked
+        yield _gauge("noise_ratio", "Noise at the throat, as a share of its limit.", checked.picture.noise)
+        yield _gauge(
+            "valid_pixel_ratio", "Share of the last frame that held a reading.", checked.delivery.reading_share
+        )
         if isinstance(source, RealSense):
             applied = {remedy: source.recovery.applied[remedy] for remedy in REMEDIES}
             yield _labelled(CounterMetricFamily, "camera_remedies", "Tries at curing the camera.", "remedy", applied)
@@ -117,19 +121,20 @@ class _Readings:
             yield from ProcessCollector("swallowd_camera", lambda: source.pid or 0, registry=None).collect()
 
     def of_journal(self) -> Iterator[Metric]:
-        journal = self.journal
-        yield _counter("journal_failures", "Messages that could not be stored.", journal.failures)
+        outbox = self.outbox
+        yield _gauge("journal_held_messages", "Messages in memory that wait to be stored.", outbox.held)
+        yield _counter("journal_failures", "Messages that went out with a null seq.", outbox.failures)
         yield _gauge(
             "journal_failing",
             "1 while messages or care records cannot be stored.",
-            journal.failing or self.room.ledger.failing,
+            outbox.failing or self.room.ledger.failing,
         )
         if self.bridge.broker:
             yield _gauge("mqtt_connected", "1 while the broker is connected.", self.bridge.connected)
-        yield _counter("clock_steps", "Steps of the wall clock.", journal.clock_steps)
+        yield _gauge("mqtt_refused_topics", "Topics on which the broker refuses messages.", self.bridge.refused)
         yield _counter("replay_requests", "Replay requests answered.", self.sockets.requests)
         with suppress(OSError):
-            folder = journal.path.parent
+            folder = self.room.config.state_dir
             yield _gauge("damaged_files", "Damaged databases kept.", len(list(folder.glob("*-damaged-*.sqlite"))))
             yield _gauge("disk_free_bytes", "Space left for the state folder.", shutil.disk_usage(folder).free)
 

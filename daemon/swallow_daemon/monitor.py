@@ -1,46 +1,40 @@
 """The pipeline's results as messages. `run` and `analyze` both speak through here."""
 
-import math
-from collections.abc import Callable
-
-from swallow_core.crops import MAX_GAP_S
 from swallow_core.detection import Detection
 from swallow_core.frames import Frame, Input
 from swallow_core.stopwatch import Stopwatch
+from swallow_daemon.clock import Moment
 from swallow_daemon.engine import Engine
-from swallow_daemon.frame_check import FrameCheck
-from swallow_daemon.journal.keeper import Numbering
+from swallow_daemon.health.checked_pipeline import GAP, CheckedPipeline
+from swallow_daemon.journal.outbox import Outbox, Receipt
 from swallow_daemon.messages import SCHEMA, Message, State
 from swallow_daemon.pipeline import WindowWatcher
 
-_OVERLOADED = "The computer is overloaded and is skipping windows, so swallows may be missed."
-_RECOVERED_AFTER_S = 2.0
+INTERRUPTED = "The monitor was stopped, or the computer slept."
 
 
 class Monitor:
-    """Each numbered message is stored before `send` sees it."""
-
     def __init__(
         self,
         engine: Engine,
-        journal: Numbering,
-        send: Callable[[Message], object],
+        outbox: Outbox,
         *,
         device: str,
         source: Input,
         stopwatch: Stopwatch | None = None,
         on_window: WindowWatcher | None = None,
     ) -> None:
-        self.engine, self.journal, self._send = engine, journal, send
-        self.device, self.input = device, source
-        self.pipeline, self.check = engine.pipeline(stopwatch=stopwatch, on_window=on_window), FrameCheck()
+        self.engine = engine
+        self.outbox = outbox
+        self.device = device
+        self.input = source
+        self.pipeline = engine.pipeline(stopwatch=stopwatch, on_window=on_window)
+        self.checked = CheckedPipeline(self.pipeline)
         self.commissioned = engine.commissioned(source)
         self.state: State = "starting"
         self.detail: str | None = None
-        self.stream_s: float | None = None
-        self._shed_s = -math.inf
-        self.first_status = journal.store(self._status())
-        self._send(self.first_status)
+        self.stream_s = 0.0
+        outbox.store(self._status())
 
     @property
     def paused(self) -> bool:
@@ -50,6 +44,7 @@ class Monitor:
     def paused(self, paused: bool) -> None:
         if paused != self.paused:
             self.finish()
+            self.checked = CheckedPipeline(self.pipeline)
             self._change_to("paused" if paused else "starting")
 
     @property
@@ -57,44 +52,46 @@ class Monitor:
         preprocessor = self.pipeline.preprocessor
         return self.paused or bool(self.state == "no_subject" and preprocessor and preprocessor.dozing)
 
-    def publish(self, kind: str, /, **fields: object) -> None:
-        self._send(self.journal.store(self._message(kind, **fields)))
+    def publish(self, kind: str, /, **fields: object) -> Receipt:
+        return self.outbox.store(self._message(kind, **fields))
 
     def step(self, frame: Frame, *, shed: bool = False) -> None:
-        if self.paused:
-            self.check = FrameCheck()
-            return
-        if not self.check.usable(frame):
-            if self.check.problem:
-                self.fault(self.check.problem)
-            return
-        expected = self.state not in ("starting", "camera_fault")
-        if expected and frame.time_s - (self.stream_s or 0) > MAX_GAP_S:
-            self.fault("Frames are missing.")
-        self.stream_s = frame.time_s
-        self._report(self.pipeline.step(frame, shed=shed))
-        if shed:
-            self._shed_s = frame.time_s
-        if frame.time_s - self._shed_s < _RECOVERED_AFTER_S:
-            self._change_to("camera_fault", _OVERLOADED)
-        else:
-            self._change_to(self.pipeline.view or "starting")
+        if not self.paused:
+            self.stream_s = frame.time_s
+            self._report(self.checked.step(frame, shed=shed))
+            self._change_to(self.checked.state, self.checked.detail)
+
+    def frame_overdue(self) -> None:
+        """A gap is reported while it lasts, and not only once it is over."""
+        if self.state not in ("paused", "camera_fault"):
+            self._change_to("camera_fault", GAP)
 
     def fault(self, detail: str) -> None:
+        """The source has failed."""
         if not self.paused:
             self.finish()
             self._change_to("camera_fault", detail)
 
+    def interrupted(self, since: Moment) -> None:
+        """The process has not run since then."""
+        self.checked.delivery.interrupt()
+        if not self.paused:
+            self.state, self.detail = "camera_fault", INTERRUPTED
+        self.outbox.store(self._status() | {"gap": since.fields()})
+
+    def clock_stepped(self, step_s: float) -> None:
+        self.outbox.store(self._status() | {"clock_step_s": round(step_s, 3)})
+
     def finish(self) -> None:
-        self._report(self.pipeline.finish())
+        self._report(self.checked.finish())
 
     def heartbeat(self) -> None:
-        self._send(self.journal.beat(self._status()))
+        self.outbox.beat(self._status())
 
     def _change_to(self, state: State, detail: str | None = None) -> None:
         if (state, detail) != (self.state, self.detail):
             self.state, self.detail = state, detail
-            self._send(self.journal.store(self._status()))
+            self.outbox.store(self._status())
 
     def _report(self, detections: list[Detection]) -> None:
         for found in detections:
@@ -112,11 +109,11 @@ class Monitor:
             "status",
             state=self.state,
             commissioned=self.commissioned,
-            last_seq=self.journal.last_seq,
+            last_seq=self.outbox.last_seq,
             activity=self.pipeline.activity if self.state == "watching" else None,
             detail=self.detail,
-            journal_problem=self.journal.problem,
-            stream_s=round(self.stream_s or 0, 3),
+            journal_problem=None,
+            stream_s=round(self.stream_s, 3),
             model=self.engine.model.id,
             runtime=self.engine.runtime.name,
         )
@@ -126,8 +123,8 @@ class Monitor:
             "schema": SCHEMA,
             "type": kind,
             "device": self.device,
-            "journal": self.journal.id,
+            "journal": self.outbox.journal_id,
             "input": self.input,
-            **self.journal.clock.now().fields(),
+            **self.outbox.clock.now().fields(),
             **fields,
         }

@@ -10,7 +10,7 @@ from swallow_core.realsense import load_sdk
 from swallow_daemon.config import Config
 from swallow_daemon.engine import Engine, configured_model
 from swallow_daemon.keys import CurveKeys, HttpKeys
-from swallow_daemon.mqtt import Broker
+from swallow_daemon.mqtt.connection import Broker
 from swallow_daemon.sources import open_source
 from swallow_daemon.sources.live import LiveSource
 from swallow_export.model import Model
@@ -42,6 +42,7 @@ class Plan:
                 load_sdk()  # Its absence would otherwise end the daemon later.
         if (model := configured_model(config)) != engine.model or config.runtime != old.runtime:
             engine = _warm(model, config.runtime)
+        engine.has_pass(source.input)  # It may take seconds the first time, which the frame loop cannot spare.
         return Plan(config, *keys, source, engine)
 
 

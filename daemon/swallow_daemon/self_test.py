@@ -15,9 +15,9 @@ from swallow_core.errors import UserError
 from swallow_core.stopwatch import Stopwatch
 from swallow_daemon import hardware
 from swallow_daemon.capture import Capture
-from swallow_daemon.doctor import Doctor, Finding
+from swallow_daemon.doctor import Doctor, Finding, range_verdicts
 from swallow_daemon.frame_ring import FrameRing
-from swallow_daemon.journal.keeper import Numbering
+from swallow_daemon.journal.outbox import Outbox
 from swallow_daemon.monitor import Monitor
 from swallow_daemon.sources import open_source
 from swallow_daemon.sources.camera import RealSense
@@ -50,7 +50,7 @@ def _stream(doctor: Doctor, seconds: float) -> Iterator[Finding]:
     source = Tapped(config.state_dir) if doctor.running else open_source(config.source)
     spent_s: dict[str, float] = defaultdict(float)
     stopwatch = Stopwatch(lambda stage, taken_s: spent_s.update({stage: spent_s[stage] + taken_s}))
-    monitor = Monitor(engine, Numbering(), lambda _: None, device="", source=source.input, stopwatch=stopwatch)
+    monitor = Monitor(engine, Outbox(lambda _: None), device="", source=source.input, stopwatch=stopwatch)
     ring, states, times_s = FrameRing(config.buffer_frames), Counter[str](), list[float]()
     with Capture(source, ring):
         deadline_s = time.monotonic() + _FIRST_FRAME_S
@@ -64,6 +64,11 @@ def _stream(doctor: Doctor, seconds: float) -> Iterator[Finding]:
     if isinstance(source, RealSense) and source.facts:
         facts = [f"{fact} {value}" for fact, value in source.facts.items() if value and fact != "serial"]
         yield Finding("ok", "device", ", ".join(facts))
+        if source.facts.get("metadata") == "no":
+            text = "The kernel passes on no frame metadata, so lost frames are estimated from time."
+            yield Finding("warning", "metadata", f"{text} librealsense's kernel patch makes the count exact.")
+        for level, text in range_verdicts(source.camera):
+            yield Finding(level, "range", text)
     if len(times_s) < 2 or source.problem or monitor.state == "camera_fault":
         raise UserError(source.problem or monitor.detail or "No frames arrived. Unplug the camera and try again.")
 
@@ -71,7 +76,7 @@ def _stream(doctor: Doctor, seconds: float) -> Iterator[Finding]:
     fps, load = (len(times_s) - 1) / length_s, sum(spent_s.values()) / length_s
     text = (
         f"{source.input} input, {camera.width}x{camera.height} at {fps:.1f} of {camera.fps:g} fps, "
-        f"{ring.lost + ring.dropped} dropped, {monitor.check.reading_share:.0%} of pixels valid."
+        f"{ring.lost + ring.dropped} dropped, {monitor.checked.delivery.reading_share:.0%} of pixels valid."
     )
     if fps < 0.9 * camera.fps:
         yield Finding("problem", "stream", f"{text} Try another cable or port, and stop other programs.")
@@ -84,6 +89,8 @@ def _stream(doctor: Doctor, seconds: float) -> Iterator[Finding]:
         yield Finding("ok", "speed", f"{text} ms a second.")
     text = ", ".join(f"{state} {count / len(times_s):.0%}" for state, count in states.most_common())
     if states["watching"]:
-        yield Finding("ok", "view", f"{text}.")
+        picture = monitor.checked.picture
+        noise = f" Noise is at {picture.noise:.0%} of its limit." if picture.measured else ""
+        yield Finding("ok", "view", f"{text}.{noise}")
     else:
         yield Finding("warning", "view", f"{text}. Sit 30 cm from the camera, so that the network is timed too.")

@@ -1,13 +1,14 @@
 """The daemon: a source, a monitor and their sockets, and the loop that turns them."""
 
 import logging
+import math
 import os
 import resource
 import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -15,13 +16,17 @@ from typing import Any, Generic, TypeVar
 from swallow_core.errors import UserError
 from swallow_daemon import state_folder, systemd
 from swallow_daemon.care.room import Room
+from swallow_daemon.clock import Moment
 from swallow_daemon.config import Config, load_config
+from swallow_daemon.frame_ring import FrameRing
 from swallow_daemon.intake import Intake
 from swallow_daemon.journal.keeper import Journal
+from swallow_daemon.journal.outbox import JournalOutbox
+from swallow_daemon.logs import logging_aside
 from swallow_daemon.messages import Message
 from swallow_daemon.metrics import Metrics
 from swallow_daemon.monitor import Monitor
-from swallow_daemon.mqtt import Bridge
+from swallow_daemon.mqtt.bridge import Bridge
 from swallow_daemon.plan import Plan
 from swallow_daemon.sockets import EventSockets
 from swallow_daemon.sources.live import LiveSource
@@ -33,6 +38,7 @@ log = logging.getLogger(__name__)
 
 _HEARTBEAT_S = 1.0
 _STUCK_S = 5.0
+_INTERRUPTED_S = 1.0  # The loop turns at least ten times in this.
 
 _Part = TypeVar("_Part", EventSockets, HttpServer, Intake, Bridge)
 
@@ -73,6 +79,7 @@ class Service:
         self._metrics = Metrics()
         self._bridge = _Slot(Bridge)
         self._monitor: Monitor | None = None
+        self._ring: FrameRing | None = None
         self._stopping = self._reload_asked = self._reloading = False
         self._reloaded: SimpleQueue[Plan | Exception] = SimpleQueue()
         self._turned_s = time.monotonic()
@@ -87,7 +94,10 @@ class Service:
             if self._path:
                 stack.callback(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, self._ask_to_reload))
             stack.enter_context(state_folder.claimed(config.state_dir))
-            self._journal = stack.enter_context(closing(Journal(config.state_dir, config.retention_days)))
+            stack.enter_context(logging_aside())
+            self._journal = Journal(config.state_dir, config.retention_days)
+            self._outbox = JournalOutbox(self._journal, self._send, self._stored_late, self._wake)
+            stack.callback(self._outbox.close)
             self.room = Room(config, self._journal.clock)
             stack.callback(self.room.ledger.close)
             self._routes = probe_routes(self._metrics.registry, self._health) + page_routes(self.room)
@@ -98,6 +108,7 @@ class Service:
             for slot in (self._sockets, self._http, self._bridge, self._intake):
                 stack.callback(slot.close)
             self._follow(plan)
+            stack.callback(self._outbox.flush)
             stack.callback(self.room.close)
             self._on_ready(self)
             systemd.notify("READY=1")
@@ -125,10 +136,10 @@ class Service:
         if not last or (last.engine, last.source, last.config.device) != (plan.engine, plan.source, config.device):
             if self._monitor:
                 self._monitor.finish()
+                self._outbox.flush()
             self._monitor = Monitor(
                 plan.engine,
-                self._journal,
-                self._send,
+                self._outbox,
                 device=config.device,
                 source=plan.source.input,
                 stopwatch=self._metrics.stopwatch,
@@ -137,30 +148,49 @@ class Service:
             self.room.attach(self._monitor, plan.source.simulated_person)
         assert self._monitor
         self._intake.open(plan.source, config.buffer_frames, self._config.state_dir)
-        self._metrics.watch(self._monitor, self._intake.part, self._journal, sockets, self.room, self._bridge.part)
+        self._ring = self._intake.part.ring
+        self._metrics.watch(self._monitor, self._intake.part, self._outbox, sockets, self.room, self._bridge.part)
 
     def _loop(self) -> None:
-        beat_s = time.monotonic()
+        """Nothing here waits for a disk, a lock or the network."""
+        clock = self._journal.clock
+        turned_s, beat_s = clock.now().clock_s, -math.inf
         while (monitor := self._monitor) and not (self._stopping or (intake := self._intake.part).ring.drained):
             frame = intake.ring.get(timeout_s=0.1)
-            self._turned_s = now_s = time.monotonic()
+            self._turned_s, now = time.monotonic(), clock.now()
+            if (away_s := now.clock_s - turned_s) > _INTERRUPTED_S:
+                monitor.interrupted(since=Moment(now.wall_s - away_s, turned_s))
+            turned_s = now.clock_s
             if frame:
                 self.room.see(frame)
                 # Skipping a window loses less than dropping a frame, which the filters need.
                 monitor.step(frame, shed=len(intake.ring) > intake.ring.capacity // 2)
-                intake.doze(monitor.dozing)
+                intake.report(dozing=monitor.dozing, bad_frame=monitor.checked.delivery.bad_frame)
             elif problem := intake.problem:
                 monitor.fault(problem)
-            if now_s >= beat_s:
-                beat_s = max(beat_s + _HEARTBEAT_S, now_s + _HEARTBEAT_S / 2)
-                monitor.heartbeat()
-                self.room.beat()
-                # Only this loop feeds the watchdog. A missing camera is reported, as a restart would not cure it.
-                systemd.notify("WATCHDOG=1", f"STATUS={monitor.state}. {self._journal.problem or ''}".strip())
+            elif intake.overdue:
+                monitor.frame_overdue()
+            if now.clock_s >= beat_s:
+                beat_s = max(beat_s + _HEARTBEAT_S, now.clock_s + _HEARTBEAT_S / 2)
+                self._beat(monitor)
             self.room.carry_out_orders()
+            self._outbox.deliver()
             self._go_on_reloading()
         assert monitor
         monitor.finish()
+
+    def _beat(self, monitor: Monitor) -> None:
+        if step_s := self._journal.clock.step_s():
+            log.warning("The wall clock was stepped by %.0f s. Order and durations do not depend on it.", step_s)
+            self._metrics.clock_steps.inc()
+            monitor.clock_stepped(step_s)
+            self.room.clock_stepped(step_s)
+        monitor.heartbeat()
+        self.room.beat()
+        if self.room.open_alerts is not None:
+            self._bridge.part.show_alerts(self.room.open_alerts.values())
+        # Only this loop feeds the watchdog. A missing camera is reported, as a restart would not cure it.
+        systemd.notify("WATCHDOG=1", f"STATUS={monitor.state}. {self._journal.problem or ''}".strip())
 
     def _go_on_reloading(self) -> None:
         """A new engine may take minutes to build, so monitoring goes on while a thread prepares it."""
@@ -193,6 +223,13 @@ class Service:
         self.room.hear(message)
         self._metrics.count(message)
         self._on_message(message)
+
+    def _stored_late(self, message: Message) -> None:
+        self.room.stored_late(message)
+
+    def _wake(self) -> None:
+        if self._ring is not None:
+            self._ring.wake()
 
     def _stop(self, *_: object) -> None:
         self._stopping = True

@@ -66,9 +66,13 @@ class ModelFolder(ABC, Generic[_Card]):
 
     def commissioned(self, reality: Reality, precision: Precision) -> bool:
         """Whether detections on this kind of input may be called swallows. The latest evaluation decides."""
+        return bool(self.verdict(reality, precision))
+
+    def verdict(self, reality: Reality, precision: Precision) -> bool | None:
+        """Whether the latest evaluation was a pass. None if there has been none."""
         wanted = (reality, precision, self.fingerprint)
         verdicts = [e.passed for e in self.card.evaluations if (e.input, e.precision, e.fingerprint) == wanted]
-        return bool(verdicts and verdicts[-1])
+        return verdicts[-1] if verdicts else None
 
     def voided_pass(self, reality: Reality, precision: Precision) -> Evaluation | None:
         """A pass that was earned with other weights, settings or precision, where none holds now."""

@@ -4,6 +4,7 @@ import csv
 import io
 import random
 import resource
+import sqlite3
 import time
 from contextlib import closing
 from datetime import datetime, timezone
@@ -12,7 +13,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from care_rig import Rig
-from helpers import refusal, swallowd, write_config
+from helpers import eventually, refusal, swallowd, write_config
 from swallow_core.errors import UserError
 from swallow_daemon.care import alerts, bedside, editing, upkeep
 from swallow_daemon.care.local_time import LocalTime
@@ -24,7 +25,7 @@ from swallow_daemon.care.simulated import add_days, simulated_resident
 from swallow_daemon.care.spreadsheet import meals_csv
 from swallow_daemon.care.store import Store
 from swallow_daemon.care.trends import sustained_change, trends
-from swallow_daemon.clock import DAY_S
+from swallow_daemon.clock import DAY_S, rfc3339
 from swallow_daemon.config import Config
 
 NOW_S = datetime(2027, 4, 2, 9, tzinfo=timezone.utc).timestamp()
@@ -244,10 +245,11 @@ def test_a_recording_is_credited_to_nobody(tmp_path, engine):
 def test_a_fault_or_a_pause_clears_the_seat_and_a_long_fault_raises_one_alert(tmp_path, engine):
     with closing(Rig(tmp_path, engine)) as rig:
         resident = rig.resident("A")
-        for interrupt in (lambda: (rig.room.pause(True), rig.wait(3601)), lambda: rig.monitor.fault("Unplugged.")):
+        for interrupt in (lambda: rig.room.pause(True), lambda: rig.monitor.fault("Unplugged.")):
             dine_unseen(rig, count=0)
             rig.room.choose(resident)
             interrupt()
+            rig.wait(3601 if rig.monitor.paused else 10)
             assert (rig.room.sitting.resident, rig.monitor.paused) == (None, False)
         for _ in range(9):
             rig.wait(100)
@@ -268,19 +270,18 @@ def test_a_meal_outlives_a_crash_and_so_does_a_pause_but_not_the_seat(tmp_path, 
 
 
 def test_a_meal_waits_out_a_full_disk_and_gets_its_date_when_the_clock_is_set(tmp_path, engine):
-    with closing(Rig(tmp_path, engine)) as rig:
-        rig.began_s = 0
-        rig.room._started = rig.journal.clock.now()
-        rig.journal.clock.step_s()
+    with closing(Rig(tmp_path, engine, began_s=0)) as rig:
         dine_unseen(rig)
+        rig.patience_s = 0
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, -1))
         try:
             rig.wait(301)
+            eventually(lambda: rig.room.ledger.failing)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
-        assert (rig.room.ledger.failing, rig.of_type("meal")) == (True, [])
-        rig.began_s = NOW_S
-        rig.wait(1)
+        assert rig.of_type("meal") == []
+        rig.patience_s = 60
+        rig.step_clock(NOW_S)
         (meal,) = rig.store.meals("stage = 'published'")
         assert (meal.start_s, rig.room.ledger.failing) == (pytest.approx(NOW_S + 10, abs=2), False)
 
@@ -291,3 +292,62 @@ def test_damaged_records_are_kept_and_monitoring_goes_on(tmp_path, engine):
         dine_unseen(rig)
         rig.wait(301)
         assert ("care-damaged-1.sqlite" in rig.room.ledger.problem, len(rig.of_type("meal"))) == (True, 1)
+
+
+def test_a_short_fault_ends_no_meal_and_a_sleep_clears_the_seat_and_raises_an_alert(tmp_path, engine):
+    with closing(Rig(tmp_path, engine)) as rig:
+        dine_unseen(rig, count=7)
+        rig.room.choose(resident := rig.resident("A"))
+        rig.monitor.frame_overdue()
+        rig.wait(1)
+        dine_unseen(rig, count=30)
+        assert (rig.room.sitting.resident.id, rig.of_type("meal")) == (resident.id, [])
+        asleep = rig.journal.clock.now()
+        rig.now_s += 8 * 3600
+        rig.monitor.interrupted(asleep)
+        rig.wait(1)
+        assert (rig.room.sitting.resident, [m["swallows"] for m in rig.of_type("meal")]) == (None, [111])
+        assert [m["rule"] for m in rig.of_type("alert") if not m["resident"]] == ["monitoring_down"]
+
+
+def test_after_a_boot_on_the_last_saved_time_meals_move_and_the_power_cut_is_reported(tmp_path, engine):
+    with closing(Rig(tmp_path, engine, began_s=NOW_S)) as rig:
+        rig.wait(60)
+        dine_unseen(rig)
+    # The time was last saved before that meal, and the power was off for three hours.
+    with closing(Rig(tmp_path, engine, began_s=NOW_S)) as rig:
+        dine_unseen(rig)
+        rig.wait(301)
+        before_s = [meal.start_s for meal in rig.store.meals("1 ORDER BY rowid")]
+        assert rig.of_type("alert") == []
+        rig.step_clock(3 * 3600)
+        after_s = [meal.start_s for meal in rig.store.meals("1 ORDER BY rowid")]
+        assert after_s == pytest.approx([before_s[0], before_s[1] + 3 * 3600])
+        assert [m["start"] for m in rig.of_type("meal")] == [rfc3339(before_s[1]), rfc3339(after_s[1])]
+        assert [m["rule"] for m in rig.of_type("alert")] == ["monitoring_down"]
+
+
+def test_a_wild_step_moves_nothing_that_a_synchronised_clock_dated(tmp_path, engine, monkeypatch):
+    monkeypatch.setattr("swallow_daemon.hardware.clock_is_synchronised", lambda: True)
+    with closing(Rig(tmp_path, engine, began_s=NOW_S)) as rig:
+        dine_unseen(rig)
+        rig.wait(DAY_S)
+        before = rig.store.meals("1")
+        rig.step_clock(900 * DAY_S)
+        assert rig.store.meals("1") == before != []
+
+
+def test_events_that_were_stored_late_are_erased_with_their_resident(tmp_path, engine):
+    with closing(Rig(tmp_path / "state", engine)) as rig:
+        dine_unseen(rig, count=0)
+        rig.room.choose(rig.resident("A"))
+        rig.patience_s = 0
+        with closing(sqlite3.connect(rig.journal.path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            dine_unseen(rig, count=3)
+            rig.room.choose(None)
+        assert [m["seq"] for m in rig.of_type("swallow")] == [None] * 9
+        rig.room.settle(60)
+        assert sum('"swallow"' in body for body in rig.journal.page(0).bodies) == 9
+        swallowd("erase", "A", "--config", write_config(tmp_path), "--yes")
+        assert sum('"swallow"' in body for body in rig.journal.page(0).bodies) == 0

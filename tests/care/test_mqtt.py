@@ -51,7 +51,9 @@ def test_a_persistent_subscriber_gets_every_stored_message_through_outages_of_bo
 
     def received():
         journal = [
-            json.loads(body) for topic, body in heard if topic.startswith(TOPIC) and not topic.endswith(("state", "ty"))
+            json.loads(body)
+            for topic, body in heard
+            if topic.startswith(TOPIC) and not topic.endswith(("state", "ty", "open_alerts"))
         ]
         # At least once: a repeat has the same number.
         return list({message["seq"]: message for message in journal}.values())
@@ -94,5 +96,12 @@ def test_a_persistent_subscriber_gets_every_stored_message_through_outages_of_bo
         subscriber.loop_stop()
     assert received()[: len(stored)] == stored
     entities = [json.loads(body) for topic, body in heard if topic.startswith("homeassistant/")]
-    assert {entity["name"] for entity in entities} == {"State", "Commissioned", "Swallow", "Meal", "Alert"}
+    assert {entity["name"] for entity in entities} == {
+        "State",
+        "Commissioned",
+        "Swallow",
+        "Meal",
+        "Alert",
+        "Open alerts",
+    }
     assert {f"{TOPIC}/state", f"{TOPIC}/swallow"} <= {entity["state_topic"] for entity in entities} & dict(heard).keys()

@@ -132,3 +132,11 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="SwallowdMemoryGrowing",alertstate="firing"})
         eval_time: 26h
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'swallowd_mqtt_refused_topics{job="swallowd",instance="bad"}', values: 1x260}
+      - {series: 'swallowd_mqtt_refused_topics{job="swallowd",instance="good"}', values: 0x260}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="SwallowdMqttRefused",alertstate="firing"})
+        eval_time: 130m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]

@@ -1,5 +1,6 @@
 """What admins install and run: doctor, the unit, the install script, and Prometheus."""
 
+import itertools
 import json
 import os
 import re
@@ -7,12 +8,16 @@ import shutil
 import socket
 import ssl
 import subprocess
+import sys
 import time
 import urllib.parse
+from importlib import metadata
 from types import SimpleNamespace
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from helpers import ROOT, SWALLOWD, Daemon, eventually, swallowd, write_config
 from staging import free_ports
@@ -40,7 +45,9 @@ def test_doctor_finds_a_sound_installation_sound(rs, tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "clock_is_synchronised", lambda: True)
     status, findings = doctor(write_config(tmp_path, runtime="openvino"))
     assert (status, findings.pop("commissioned")[0]) == (0, "WARNING")
-    assert {"camera", "USB speed", "permissions", "runtime", "model", "ports", "disk", "clock"} == set(findings)
+    assert {"camera", "USB speed", "permissions", "runtime", "recordings", "model", "ports", "disk", "clock"} == set(
+        findings
+    )
     assert {level for level, _ in findings.values()} == {"ok"}
     assert not (tmp_path / "state").exists()
 
@@ -75,10 +82,40 @@ def test_doctor_gives_the_cure_for_each_fault(tmp_path, monkeypatch, model_copy)
     assert findings["camera"][0] == findings["model"][0] == "PROBLEM"
 
 
+@pytest.mark.parametrize(
+    ("model", "mode", "finding"),
+    [("455", (640, 480), "33 cm"), ("415", (640, 480), "30 cm"), ("455", (424, 240), None), ("405", (640, 480), None)],
+)
+def test_doctor_finds_a_camera_that_cannot_see_so_near(rs, tmp_path, monkeypatch, model, mode, finding):
+    write(tmp_path, {"sys/bus/usb/devices/2-1/product": f"Intel(R) RealSense(TM) Depth Camera {model} "})
+    monkeypatch.setattr(hardware, "ROOT", tmp_path)
+    _, findings = doctor(write_config(tmp_path, source={"width": mode[0], "height": mode[1]}))
+    level, text = findings["camera"]
+    assert (level, (finding or model) in text) == ("PROBLEM" if finding else "ok", True)
+
+
+def test_doctor_finds_a_video_library_that_has_changed(tmp_path, monkeypatch):
+    config = write_config(tmp_path, source=SIMULATOR)
+    assert doctor(config, "--software")[0] == 0
+    monkeypatch.setattr("swallow_core.video_files._TOLERANT", {"no_longer_an_argument": 1})
+    status, findings = doctor(config, "--software")
+    assert (status, findings["recordings"][0]) == (1, "PROBLEM")
+
+
+def test_a_tensorrt_that_cannot_load_is_reported_with_its_cure(tmp_path, monkeypatch, caplog):
+    message = "libnvdla_compiler.so: cannot open shared object file"
+    (tmp_path / "tensorrt.py").write_text(f"raise ImportError({message!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "tensorrt", raising=False)
+    level, text = doctor(write_config(tmp_path, source=SIMULATOR))[1]["runtime"]
+    assert (level, message in text, "apt install nvidia-l4t-dla-compiler" in text) == ("WARNING", True, True)
+    assert [record.levelname for record in caplog.records if message in record.message] == ["WARNING"]
+
+
 def test_the_self_test_runs_the_camera_and_names_neither_host_nor_detection(rs, stage):
     command = [*stage.command("camera"), "doctor", "--self-test", "--seconds", "2", "--config", stage.configure()]
     text = subprocess.run(command, capture_output=True, text=True).stdout
-    for expected in ("pyrealsense2 2.", "usb 3.2", "live input, 320x240 at", "network", "watching"):
+    for expected in ("pyrealsense2 2.", "usb 3.2", "metadata yes", "live input, 320x240 at", "network", "watching"):
         assert expected in text
     assert "room-12" not in text
     assert "candidate " not in text
@@ -97,9 +134,9 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(program, tmp_path):
 @pytest.mark.parametrize(
     ("release", "expected"),
     [
-        ("R36", "--system-site-packages.*tensorrt-cu12"),
-        ("R38", "--system-site-packages.*tensorrt-cu13"),
-        ("", "venv /opt"),
+        ("R36", "tensorrt-cu12.*link_system_tensorrt"),
+        ("R38", "tensorrt-cu13.*link_system_tensorrt"),
+        ("", r"pinned_install /opt/swallowd/releases/\w+ \.\n"),
     ],
 )
 def test_the_install_script_reaches_jetpacks_tensorrt_and_picks_free_ports(tmp_path, release, expected):
@@ -108,7 +145,32 @@ def test_the_install_script_reaches_jetpacks_tensorrt_and_picks_free_ports(tmp_p
     command, env = [ROOT / "scripts/install", "--dry-run", "room-13"], os.environ | {"SYSROOT": str(tmp_path)}
     steps = subprocess.check_output(command, env=env, text=True)
     assert re.search(expected, steps, re.DOTALL)
-    assert "s/:5556/:5558/" in steps
+    assert ("s/:5556/:5558/" in steps, "--system-site-packages" in steps) == (True, False)
+    assert steps.index("doctor --software --config") < steps.index("current.new")
+
+
+def test_an_upgrade_keeps_the_extras_that_an_admin_added(tmp_path):
+    packages = "opt/swallowd/lib/python3.11/site-packages"
+    write(tmp_path, {f"{packages}/{name}.dist-info/RECORD": "" for name in ("pydicom-3.0.2", "tensorrt_cu12-10.9.0")})
+    command, env = [ROOT / "scripts/install", "--dry-run", "room-12"], os.environ | {"SYSROOT": str(tmp_path)}
+    steps = subprocess.check_output(command, env=env, text=True)
+    assert (".[tensorrt-cu12,vfss]" in steps, "tensorrt-cu12==10.9.0" in steps) == (True, True)
+
+
+def test_the_pins_are_plain_and_cover_every_requirement_on_every_platform():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    assert all(not pin.url and [spec.operator for spec in pin.specifier] == ["=="] for pin in pins)
+    for python, machine in itertools.product(("3.10", "3.11", "3.12", "3.13", "3.14"), ("x86_64", "aarch64")):
+        platform = {"python_version": python, "python_full_version": f"{python}.4", "platform_machine": machine}
+        versions = {pin.name: next(iter(pin.specifier)).version for pin in pins if holds(pin, platform)}
+        for needed in map(Requirement, metadata.requires("swallowd")):
+            if holds(needed, platform | {"extra": "train"}) and needed.name != "swallowd":
+                assert versions[canonicalize_name(needed.name)] in needed.specifier, (needed, platform)
+
+
+def holds(requirement, platform):
+    return not requirement.marker or requirement.marker.evaluate(platform)
 
 
 def test_promtool_passes_the_rules_and_each_has_a_test(program):

@@ -1,8 +1,9 @@
 import itertools
+import re
+import subprocess
 import sys
 import time
 from contextlib import closing
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -13,7 +14,7 @@ from helpers import ROOT, eventually
 from sdk_reference import record_db3
 from staging import Stage, gone, hearing, prepare_frames
 from swallow_core.errors import UserError
-from swallow_daemon.camera_process import start_camera
+from swallow_daemon.camera_process import LossEstimate, start_camera
 from swallow_daemon.sources.camera import RealSense
 from swallow_daemon.sources.recovery import Recovery
 from swallow_simulator.scene import Scene, Simulation
@@ -105,12 +106,45 @@ def test_a_camera_is_chosen_by_serial_and_asked_for_depth_alone(monkeypatch, wan
     """The SDK's software devices cannot be enumerated, so this part runs against a mock."""
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     rs, say = Mock(), Mock()
-    one, two, three = (SimpleNamespace(get_info=lambda _, serial=serial: serial) for serial in "123")
+    one, two, three = (Mock(get_info=lambda _, serial=serial: serial) for serial in "123")
     rs.context().query_devices.side_effect = [[one, three], [one, two] if wanted else [two]]
     start_camera(rs, MODE | {"serial": wanted, "reset": False}, say)
     assert problem in say.call_args.kwargs["waiting"]
     rs.config().enable_device.assert_called_once_with("2")
     rs.config().enable_stream.assert_called_once_with(rs.stream.depth, 64, 48, rs.format.z16, 30)
+
+
+def test_a_camera_that_is_busy_or_in_recovery_mode_is_skipped_and_named():
+    class Devices(list):
+        def __getitem__(self, index):
+            if index == 0:
+                raise RuntimeError("failed to set power state")
+            return super().__getitem__(index)
+
+    rs, say = Mock(), Mock()
+    recovering = Mock(supports=lambda _: False, get_info=lambda _: "Intel RealSense D4XX Recovery")
+    rs.context().query_devices.return_value = Devices([None, recovering, Mock(get_info=lambda _: "7")])
+    start_camera(rs, MODE | {"reset": False}, say)
+    rs.config().enable_device.assert_called_once_with("7")
+    busy, broken = (call.kwargs["notice"] for call in say.call_args_list)
+    assert ("power state" in busy, "D4XX Recovery is skipped" in broken) == (True, True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_losses_are_estimated_from_time_and_late_frames_are_no_losses(seed):
+    rng, estimate = np.random.default_rng(seed), LossEstimate(30)
+    arrivals_s = np.arange(9000) / 29.9 + rng.uniform(0, 0.005, 9000) + 0.028 * (np.arange(9000) % 97 == 0)
+    assert sum(estimate.lost_before(time_s, 1) for time_s in arrivals_s) == 0
+    kept, estimate = rng.random(9000) > 0.05 * (seed + 1), LossEstimate(30)
+    assert sum(estimate.lost_before(time_s, 1) for time_s in arrivals_s[kept]) == pytest.approx((~kept).sum(), rel=0.05)
+
+
+def test_without_metadata_the_self_test_says_so_and_counts_losses(rs, stage):
+    stage.set("fault", "no metadata")
+    command = [*stage.command("camera"), "doctor", "--self-test", "--seconds", "3", "--config", stage.configure()]
+    text = subprocess.run(command, capture_output=True, text=True).stdout
+    assert "passes on no frame metadata" in text
+    assert int(re.search(r"(\d+) dropped", text)[1]) >= 7
 
 
 def test_an_empty_chair_is_looked_at_five_times_a_second_and_no_swallow_is_lost_on_waking(rs, tmp_path):

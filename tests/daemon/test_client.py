@@ -1,5 +1,6 @@
 """The client, against the real sockets and journal in this process."""
 
+import json
 import queue
 import threading
 from contextlib import closing, contextmanager
@@ -29,17 +30,18 @@ class Rig:
             yield
 
     def store(self, *names):
-        return [self.journal.store({"type": "swallow", "name": name}) for name in names]
+        now = self.journal.clock.now().fields()
+        return self.journal.append([{"type": "swallow", "name": name, "id": f"id-{name}", **now} for name in names])
 
     def follow(self, client):
-        self.items = queue.SimpleQueue()
+        self.items = items = queue.SimpleQueue()
 
         def follow():
             try:
                 for item in client:
-                    self.items.put(item)
+                    items.put(item)
             except UserError as error:
-                self.items.put(Notice("error", str(error)))
+                items.put(Notice("error", str(error)))
 
         threading.Thread(target=follow, daemon=True).start()
 
@@ -93,6 +95,23 @@ def test_it_carries_on_from_a_saved_position_across_a_restore(rig, tmp_path):
         rig.store("d")
         rig.follow(Client(*rig.endpoints, position=position))
         assert rig.settled() == ["new_journal", "c", "d"]
+
+
+def test_a_message_that_is_stored_late_comes_once_even_across_the_apps_restart(rig):
+    with rig.serving():
+        rig.follow(client := Client(*rig.endpoints, position=0))
+        assert rig.settled() == []
+        for name in ("held", "lost"):
+            rig.send({"type": "swallow", "journal": rig.journal.id, "seq": None, "name": name, "id": f"id-{name}"})
+        assert rig.settled() == ["held", "lost"]
+        saved = json.dumps(client.position)
+        rig.store("missed", "held")
+        assert rig.settled() == ["missed"]
+        rig.follow(restarted := Client(*rig.endpoints, position=json.loads(saved)))
+        assert rig.settled() == ["missed"]
+        rig.send(*rig.store("next"))
+        assert rig.settled() == ["next"]
+        assert restarted.position == {rig.journal.id: 3}
 
 
 def test_what_is_no_longer_stored_is_said(rig):

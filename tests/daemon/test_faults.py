@@ -2,9 +2,11 @@
 
 import json
 import resource
+import signal
 import sqlite3
+import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import pairwise
 
 import jsonschema
@@ -13,6 +15,7 @@ import pytest
 
 from helpers import ROOT, eventually, swallowd
 from staging import hearing
+from swallow_daemon.client import Client
 from swallow_daemon.clock import from_rfc3339
 
 SCHEMA = json.loads((ROOT / "daemon/swallow_daemon/messages.schema.json").read_text())
@@ -28,6 +31,8 @@ CAMERA_FAULTS = [
     ("same number until restart", "frames", ["restart"]),
     ("error until restart", "frames", ["restart"]),
     ("usb2 until reset", "Too few frames", ["restart", "reset"]),
+    ("loop until restart", "repeats old frames", ["restart"]),
+    ("bursts", "Too few frames", []),
     ("counter", "counter has started over", []),
     ("unplugged", "plugged in", ["restart"]),
 ]
@@ -43,7 +48,8 @@ def test_a_failing_camera_is_reported_and_comes_back(rs, stage, faults):
             heard.skip()
             stage.set("fault", fault)
             heard.wait_for(lambda status, words=words: words in status["detail"], state="camera_fault")
-            if fault == "unplugged":
+            if fault in ("unplugged", "bursts"):
+                assert daemon.get("/healthz")[0] == 503
                 stage.clear("fault")
             back = heard.wait_for(state="watching")
             heard.wait_for(lambda status, back=back: status["stream_s"] > back["stream_s"] + 1, state="watching")
@@ -130,7 +136,7 @@ def test_a_boot_in_1970_corrupts_neither_order_nor_durations(stage):
     assert all(began_s < from_rfc3339(span["time"]) < time.time() and 0 <= span["seconds"] < 60 for span in spans)
 
 
-def test_on_a_full_disk_publishing_goes_on_and_the_lost_time_is_known(stage):
+def test_on_a_full_disk_publishing_goes_on_and_all_is_stored_once_there_is_room(stage):
     with stage.run("chatter", source=SIMULATOR) as daemon, hearing(daemon.endpoint) as heard:
         first = heard.wait_for(type="swallow")
         # The care records are written at the first beat, and would add a complaint of their own.
@@ -141,13 +147,84 @@ def test_on_a_full_disk_publishing_goes_on_and_the_lost_time_is_known(stage):
         assert daemon.metric("swallowd_journal_failing") == 1
         assert daemon.metric("swallowd_journal_failures_total") > 0
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
-        assert heard.wait_for(lambda m: "gap" in m)["journal_problem"] is None
-        numbered, stored = [m for m in heard if m.get("seq")], daemon.stored()
+        heard.wait_for(lambda m: m["type"] == "swallow" and m["seq"])
+        heard.wait_for(type="status", journal_problem=None)
+        sent, stored = [m for m in heard if "seq" in m], daemon.stored()
         assert daemon.metric("swallowd_journal_failing") == 0
-        assert "down" in [span["state"] for span in history(stage)]
-    assert numbered == stored[numbered[0]["seq"] - 1 :][: len(numbered)]
+    assert [m["id"] for m in sent] == [m["id"] for m in stored[sent[0]["seq"] - 1 :][: len(sent)]]
+    assert all(m == stored[m["seq"] - 1] for m in sent if m["seq"])
     assert [(m["journal"], m["seq"]) for m in stored] == [(first["journal"], i + 1) for i in range(len(stored))]
-    assert daemon.log.count("cannot be stored") == 1
+    assert daemon.log.count("Messages cannot be stored") == 1
+
+
+@contextmanager
+def locked(stage):
+    with ExitStack() as stack:
+        for name in ("journal.sqlite", "care.sqlite"):
+            stack.enter_context(closing(sqlite3.connect(stage.state / name, timeout=60))).execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextmanager
+def stalled(stage):
+    stage.set("stall", "")
+    yield
+    stage.clear("stall")
+    assert {path.name for path in stage.folder.glob("stalled-*")} >= {"stalled-journal", "stalled-care-records"}
+
+
+@pytest.mark.parametrize("trouble", [locked, stalled])
+def test_a_minute_without_the_journal_costs_no_frame_and_no_event(rs, stage, trouble):
+    followed = []
+    with stage.run("camera,stalls") as daemon, hearing(daemon.endpoint) as heard:
+        client = Client(daemon.endpoint, daemon.replay_endpoint, position=0)
+        threading.Thread(target=lambda: [followed.append(item) for item in client], daemon=True).start()
+        start_s = heard.wait_for(type="candidate")["end_s"]
+        with trouble(stage):
+            for seconds in (30, 60):
+                status = heard.wait_for(lambda m, seconds=seconds: m.get("stream_s", 0) > start_s + seconds)
+            assert ("cannot be stored" in status["journal_problem"], daemon.get("/healthz")[0]) == (True, 200)
+            assert daemon.metric("swallowd_journal_held_messages") >= 7
+        last = heard.wait_for(lambda m: m["type"] == "candidate" and m["seq"])
+        eventually(lambda: last in followed)
+        stored, metrics = daemon.stored(), daemon.metrics()
+
+    def events(messages):
+        ids = [m["id"] for m in messages if isinstance(m, dict) and m["type"] == "candidate"]
+        return ids[: ids.index(last["id"])]
+
+    assert events(heard) == events(followed) == events(stored)
+    assert len(set(events(stored))) == len(events(stored))
+    assert sum(m["type"] == "candidate" and not m["seq"] for m in heard) >= 7
+    assert metrics["swallowd_frames_dropped_total", "ring"] == metrics["swallowd_windows_shed_total",] == 0
+    assert {m["state"] for m in stored if "state" in m} == {"starting", "watching"}
+    jsonschema.validate(heard, {"items": SCHEMA})
+
+
+@pytest.mark.parametrize(("how", "seconds"), [("stopped", 10), ("slept", 8 * 3600)])
+def test_time_when_the_process_did_not_run_is_recorded_as_down(rs, stage, how, seconds):
+    stage.set("slept", 0)
+    keys = {"source": SIMULATOR} if how == "slept" else {}
+    with stage.run("camera,sleeps", **keys) as daemon, hearing(daemon.endpoint) as heard:
+        heard.wait_for(lambda status: status["stream_s"] > 1, state="watching")
+        began_s = time.time()
+        if how == "slept":
+            stage.set("slept", seconds)
+        else:
+            daemon.process.send_signal(signal.SIGSTOP)
+            time.sleep(seconds)
+            assert history(stage)[-1]["state"] == "down"
+            daemon.process.send_signal(signal.SIGCONT)
+        assert "stopped, or the computer slept" in heard.wait_for(lambda m: "gap" in m)["detail"]
+        heard.wait_for(lambda status: status["stream_s"] > seconds, state="watching")
+        assert daemon.metric("swallowd_clock_steps_total") == daemon.metric("swallowd_windows_shed_total") == 0
+        spans = history(stage)
+    down = next(span for span in spans if span["state"] == "down")
+    assert (from_rfc3339(down["time"]), down["seconds"]) == (
+        pytest.approx(began_s, abs=2),
+        pytest.approx(seconds, abs=3),
+    )
+    assert sum(span["seconds"] for span in spans if span["state"] == "watching") < 9
 
 
 def test_a_journal_damaged_in_use_is_kept_and_a_new_one_takes_over(stage):

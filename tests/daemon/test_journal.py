@@ -19,9 +19,24 @@ from swallow_daemon.journal.keeper import Journal
 STATUS = {"type": "status", "state": "watching", "detail": None, "last_seq": 0}
 
 
+class Driven(Journal):
+    """Called as its writer's thread would."""
+
+    def store(self, message):
+        return self.append([message | self.clock.now().fields()])[0]
+
+    def beat(self):
+        self.clock.step_s()
+        self.keep_up(self.clock.now())
+        return self.problem
+
+    def close(self):
+        super().close(self.clock.now())
+
+
 def opened(folder, retention_days=400):
     folder.mkdir(exist_ok=True)
-    return closing(Journal(folder, retention_days))
+    return closing(Driven(folder, retention_days))
 
 
 def fill(folder, count):
@@ -35,10 +50,10 @@ def seqs(page):
 
 @pytest.fixture
 def clocks(monkeypatch):
-    """Moves the wall clock, and with `running` the monotonic one too."""
-    offsets, wall, monotonic = [0, 0], time.time, time.monotonic
+    """Moves the wall clock, and with `running` the steady one too."""
+    offsets, wall, steady = [0, 0], time.time, time.clock_gettime
     monkeypatch.setattr(time, "time", lambda: wall() + offsets[0])
-    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + offsets[1])
+    monkeypatch.setattr(time, "clock_gettime", lambda which: steady(which) + offsets[1])
 
     def move(days, *, running=True):
         offsets[0] += days * DAY_S
@@ -60,10 +75,10 @@ def test_old_messages_expire_and_seq_carries_on(tmp_path, clocks):
         for days in (0, 0, 300, 101):
             clocks(days)
             journal.store(STATUS)
-        journal.beat(STATUS)
+        journal.beat()
         assert (seqs(journal.page(0)), journal.page(1).missing) == ([3, 4], [{"first": 2, "last": 2, "why": "expired"}])
         clocks(401)
-        journal.beat(STATUS)
+        journal.beat()
         assert seqs(journal.page(0)) == []
     with opened(tmp_path) as again:
         assert (again.id, again.store(STATUS)["seq"]) == (journal.id, 5)
@@ -80,7 +95,7 @@ def test_a_wrong_date_expires_nothing(tmp_path, clocks, restart):
                 journal.__init__(tmp_path, 7)
             for _ in range(2):
                 clocks(0.001)
-                journal.beat(STATUS)
+                journal.beat()
         assert seqs(journal.page(0))[0] == 1
 
 
@@ -120,7 +135,7 @@ def test_whatever_the_damage_storing_goes_on_and_no_number_is_used_twice(tmp_pat
     with opened(tmp_path) as journal:
         with suppress(sqlite3.Error, UnicodeDecodeError):
             journal.page(0)
-        journal.beat(STATUS)
+        journal.beat()
         stored = journal.store(STATUS)
         assert stored["seq"] > (last["seq"] if stored["journal"] == last["journal"] else 0)
 
@@ -131,13 +146,13 @@ def test_damage_that_nobody_asks_for_is_found_and_the_file_is_kept(tmp_path, cap
         file.seek(9 * 4096)
         file.write(b"\xff" * 4096)
     with opened(tmp_path) as journal:
-        assert "is kept as" in eventually(lambda: journal.beat(STATUS)["journal_problem"])
+        assert "is kept as" in eventually(lambda: journal.beat())
     assert b"x" * 200 in (tmp_path / "journal-damaged-1.sqlite").read_bytes()
     assert "was damaged" in caplog.text
 
 
-@pytest.mark.parametrize("way", ["an old file", "an old folder", "a lost log"])
-def test_a_journal_that_has_gone_back_gets_a_new_id(tmp_path, way, monkeypatch):
+@pytest.mark.parametrize("way", ["an old file", "an old folder", "a folder in its place", "a lost log"])
+def test_a_journal_that_has_gone_back_gets_a_new_id(tmp_path, way):
     state, copy = tmp_path / "state", tmp_path / "copy"
     first = fill(state, 3)
     shutil.copytree(state, copy)
@@ -145,14 +160,49 @@ def test_a_journal_that_has_gone_back_gets_a_new_id(tmp_path, way, monkeypatch):
         assert journal.store(STATUS)["journal"] == first["journal"]
         without_its_log = (state / "journal.sqlite").read_bytes()
     if way == "an old folder":
-        monkeypatch.setattr("swallow_daemon.journal.file._COPIED_AFTER_S", 0.05)
-        time.sleep(0.1)
         shutil.copytree(copy, state, dirs_exist_ok=True)
+    elif way == "a folder in its place":
+        shutil.rmtree(state)
+        shutil.copytree(copy, state)
     else:
         old = (copy / "journal.sqlite").read_bytes()
         (state / "journal.sqlite").write_bytes(old if way == "an old file" else without_its_log)
     fourth = fill(state, 1)
     assert (fourth["seq"], fourth["journal"] == first["journal"]) == (4, False)
+
+
+def test_changing_permissions_owner_or_times_keeps_the_id(tmp_path):
+    first = fill(tmp_path, 3)
+    for path in tmp_path.iterdir():
+        path.chmod(0o700)
+        os.chown(path, os.getuid(), os.getgid())
+        os.utime(path, (0, 0))
+    assert fill(tmp_path, 1)["journal"] == first["journal"]
+
+
+@pytest.mark.parametrize(("age_s", "kept"), [(0, True), (60, False)])
+def test_the_mark_of_the_first_release_is_taken_over_unless_it_was_copied(tmp_path, age_s, kept):
+    first = fill(tmp_path, 3)
+    (tmp_path / "journal.mark-3").unlink()
+    (tmp_path / "journal.mark").write_text(f"{first['journal']} 3 {time.time() - age_s}".ljust(128))
+    assert [fill(tmp_path, 1)["journal"] == first["journal"] for _ in range(2)] == [kept, kept]
+    assert [path.name for path in tmp_path.glob("journal.mark*")] == ["journal.mark-5"]
+
+
+def test_a_sleep_is_down_time_in_its_true_place_even_if_the_clock_is_set_later(tmp_path, clocks):
+    began_s = time.time() + 0.125 * DAY_S
+    with opened(tmp_path) as journal:
+        journal.store(STATUS)
+        clocks(0.01)
+        asleep = journal.clock.now()
+        clocks(1 / 3)
+        journal.store(STATUS | {"state": "camera_fault", "gap": asleep.fields()})
+        clocks(0.125, running=False)
+        journal.store(STATUS | {"clock_step_s": journal.clock.step_s()})
+    spans = history(tmp_path, 0, time.time())[:2]
+    assert [span.state for span in spans] == ["watching", "down"]
+    assert [span.start_s - began_s for span in spans] == pytest.approx([0, 0.01 * DAY_S], abs=30)
+    assert [span.seconds for span in spans] == pytest.approx([0.01 * DAY_S, DAY_S / 3], abs=30)
 
 
 def test_a_journal_that_is_deleted_in_use_is_started_again(tmp_path):

@@ -47,6 +47,7 @@ def test_metrics_and_health(daemon):
     for stage in ("finder", "filters", "crop", "window", "network"):
         assert metrics["swallowd_stage_duration_seconds_sum", stage] > 0
     assert any(key[0] == "swallowd_info" and CPU_RUNTIME in key for key in metrics)
+    assert any(key[0] == "swallowd_info" and "int16" in key for key in metrics) == (CPU_RUNTIME == "numba")
     assert daemon.get("/healthz") == (200, '{"healthy": true, "state": "watching"}')
     assert daemon.get("/metrics", Host="another.example")[0] == 403
     assert daemon.get("/nothing")[0] == 404

@@ -8,13 +8,14 @@ import onnx
 import pytest
 from fake_nvidia import Status, TensorRt
 
-from helpers import CPU_RUNTIME
+from helpers import CPU_RUNTIME, swallow_model
 from swallow_core.errors import UserError
+from swallow_daemon.engine import Engine
 from swallow_export.fp16 import to_fp16
 from swallow_export.model import NETWORK, Model
 from swallow_export.privacy import import_quietly
 from swallow_export.runtimes import open_runtime, tensorrt_engine
-from swallow_export.runtimes.base import InferenceError
+from swallow_export.runtimes.base import InferenceError, UnavailableError
 
 
 @pytest.fixture(scope="module")
@@ -170,3 +171,31 @@ def test_windows_run_as_a_cuda_graph_where_one_can_be_captured(model, trt, captu
     runtime, (inputs, expected) = open_runtime(model, "tensorrt"), model.known_answer()
     assert runtime(0 * inputs) != pytest.approx(expected, abs=0.1)
     assert (runtime(inputs), trt.cuda.launches) == (pytest.approx(expected, abs=0.1), 3 * captures)
+
+
+def test_an_onnxruntime_that_cannot_load_is_a_failure_and_not_an_absence(model, monkeypatch, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('libcudart.so.13: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "onnxruntime", raising=False)
+    with pytest.raises(UserError, match="libcudart") as raised:
+        open_runtime(model, "onnxruntime-gpu")
+    assert not isinstance(raised.value, UnavailableError)
+
+
+def test_export_builds_the_engine_that_the_service_then_finds(model, trt, monkeypatch, tmp_path):
+    monkeypatch.setattr("swallow_core.places.SERVICE_ENGINES", shared := tmp_path / "shared")
+    shared.mkdir()
+    assert swallow_model("export", "--tensorrt").exit_code == 0
+    monkeypatch.setenv("CACHE_DIRECTORY", f"{tmp_path}/room-12:{shared}")
+    open_runtime(model, "tensorrt")
+    assert (trt.builds, len(list(shared.iterdir()))) == (1, 1)
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    assert "sudo -u swallowd" in swallow_model("export", "--tensorrt").stdout
+    assert trt.builds == 2
+
+
+def test_the_simulated_pass_carries_over_to_fp16_only_if_it_agrees_with_fp32(model, trt):
+    engine = Engine(model, "tensorrt")
+    assert (engine.commissioned("simulated"), engine.commissioned("live")) == (True, False)
+    trt.error = np.array([0, 0.13, 0, 0, 0, 0, 0, 0, 0])  # Small enough for the known answer.
+    assert not Engine(model, "tensorrt").commissioned("simulated")

@@ -62,14 +62,23 @@ def test_false_alarms_and_time_are_put_down_to_what_was_going_on():
 
 
 def verdict(
-    people=((17, 0),) * 3, alarms=2, swallowing_alarms=0, minutes=(5, 1, 1), labels=Path("t.csv"), split="person"
+    people=((17, 0),) * 3,
+    alarms=2,
+    swallowing_alarms=0,
+    minutes=(5, 1, 1),
+    labels=Path("t.csv"),
+    split="person",
+    at_rest="rest",
 ):
     outcomes = []
     for index, (hits, misses) in enumerate(people):
         false_alarms = Counter(talking=alarms * (index == 0), swallowing=swallowing_alarms)
         seconds = Counter(dict(zip(("rest", "talking", "chewing"), 60 * np.array(minutes), strict=True)))
         take = Take(f"p{index}", "real", Path("a.mkv"), labels)
-        outcomes.append(Outcome(take, Tally(hits, misses, 0, false_alarms, seconds), [], Tally()))
+        shown = Counter({(name, "watching"): seconds[name] for name in ("talking", "chewing")})
+        shown["rest", "rest"] = 60
+        shown["rest", at_rest] += seconds["rest"] - 60
+        outcomes.append(Outcome(take, Tally(hits, misses, 0, false_alarms, seconds, shown=shown), [], Tally()))
     card = Model.load().card
     runs = [run.model_copy(update={"split": split}) for run in card.training]
     return judge(outcomes, card.model_copy(update={"training": runs}))
@@ -84,7 +93,8 @@ def test_enough_evidence_and_a_good_model_pass():
     [
         ({"people": [(30, 0)] * 2, "minutes": (9, 1, 1)}, "3 people"),
         ({"people": [(16, 0)] * 3}, "50 swallows"),
-        ({"minutes": (4, 1, 1), "alarms": 0}, "20 minutes"),
+        ({"minutes": (4, 1, 1), "alarms": 0}, "20 watched minutes"),
+        ({"at_rest": "no_subject", "alarms": 0}, "20 watched minutes"),
         ({"minutes": (7, 1, 0)}, "labelled chewing"),
         ({"people": [(30, 0), (30, 0), (7, 2)]}, "only 7 of p2's 9"),
         ({"alarms": 3}, "3 false alarms"),

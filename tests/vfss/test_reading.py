@@ -37,6 +37,13 @@ def read(path, *options):
     return messages_of(swallow_vfss("read", path, "--json", *options))
 
 
+def test_a_tag_in_another_encoding_does_not_stop_a_video(tmp_path):
+    with VideoWriter(path := tmp_path / "a.mp4", 30, "Muller") as writer:
+        writer.write(np.zeros((64, 64), np.uint8))
+    path.write_bytes(path.read_bytes().replace(b"Muller", "Müller".encode("latin-1")))
+    assert len(list(open_study(path).frames())) == 1
+
+
 def dicom(path, stack, fps, *, bits=8, kind="MONOCHROME2", syntax=None, marked=True):
     study = pydicom.Dataset()
     study.update(SECRETS | {"SOPClassUID": uid.XRayRadiofluoroscopicImageStorage, "CineRate": round(fps)})

@@ -112,11 +112,11 @@ def judge(outcomes: Sequence[Outcome], card: Card) -> Verdict:
         )
     if total.swallows < MIN_SWALLOWS:
         missing.append(f"{MIN_SWALLOWS} swallows in view; there are {total.swallows}")
-    if (minutes := total.minutes(QUIET)) < QUIET_MINUTES:
-        missing.append(f"{QUIET_MINUTES} minutes without swallowing; there are {minutes:.1f}")
+    if (minutes := total.watched_minutes(QUIET)) < QUIET_MINUTES:
+        missing.append(f"{QUIET_MINUTES} watched minutes without swallowing; there are {minutes:.1f}")
     for activity in ("rest", "talking", "chewing"):
-        if total.minutes([activity]) < MIN_MINUTES_EACH:
-            missing.append(f"{MIN_MINUTES_EACH} minute labelled {activity}")
+        if total.watched_minutes([activity]) < MIN_MINUTES_EACH:
+            missing.append(f"{MIN_MINUTES_EACH} watched minute labelled {activity}")
 
     if total.f1 is not None and total.f1 < MIN_F1:
         shortfalls.append(f"event F1 is {total.f1:.3f}, below {MIN_F1}")

@@ -16,6 +16,7 @@ from swallow_core.matching import Matches, f1_score, match
 from swallow_core.recordings import whole_frames
 from swallow_core.settings import Settings
 from swallow_daemon.engine import Engine
+from swallow_daemon.health.checked_pipeline import CheckedPipeline
 from swallow_export.model import Model
 from swallow_export.runtimes import RuntimeName
 from swallow_simulator.scene import Simulation
@@ -65,6 +66,11 @@ class Tally:
     def minutes(self, during: Iterable[str]) -> float:
         return sum(self.seconds[name] for name in during) / 60
 
+    def watched_minutes(self, during: Iterable[str]) -> float:
+        """Only while the state was `watching` could there have been a false alarm."""
+        watching = ("watching", *QUIET)
+        return sum(self.shown[name, state] for name in during for state in watching) / 60
+
     def alarms(self, during: Iterable[str]) -> int:
         return sum(self.false_alarms[name] for name in during)
 
@@ -91,14 +97,14 @@ def _engine(folder: Path, settings: Settings, runtime: RuntimeName) -> Engine:
 
 
 def _run(folder: Path, settings: Settings, runtime: RuntimeName, take: Take) -> Outcome:
-    pipeline, source = _engine(folder, settings, runtime).pipeline(), take.open()
+    checked, source = CheckedPipeline(_engine(folder, settings, runtime).pipeline()), take.open()
     detections: list[Detection] = []
     times_s, shown = [], []
     for frame in whole_frames(source):
-        detections += pipeline.step(frame)
+        detections += checked.step(frame)
         times_s.append(frame.time_s)
-        shown.append(pipeline.activity or str(pipeline.view))
-    detections += pipeline.finish()
+        shown.append((checked.state == "watching" and checked.pipeline.activity) or checked.state)
+    detections += checked.finish()
     labels = take.read_labels(source.duration_s or max(times_s, default=0))
     simulation = source if isinstance(source, Simulation) else None
     labels += simulation.labels() if simulation else []

@@ -86,12 +86,12 @@ def _messages(store: Store, resident: Resident) -> Iterator[tuple[int, str]]:
     """The events of their sittings and meals, and what names them or one of their meals."""
     if not (path := store.state_dir / JOURNAL).exists():
         return
-    meals, owners = set[str](), dict[tuple[str, int], int]()
+    meals, owners = set[str](), dict[tuple[str, int] | str, int]()
     for meal_id, owner, journal, swallows in store.db.execute(
         "SELECT id, resident, journal, json_extract(record, '$.swallows') FROM meals WHERE resident IS NOT NULL"
     ):
         # A meal that staff have given to someone else overrides the sitting that it lies in.
-        owners |= {(journal, swallow[2]): owner for swallow in json.loads(swallows)}
+        owners |= {key if isinstance(key, str) else (journal, key): owner for *_, key in json.loads(swallows)}
         if owner == resident.id:
             meals.add(meal_id)
     sittings = defaultdict(list)
@@ -104,12 +104,13 @@ def _messages(store: Store, resident: Resident) -> Iterator[tuple[int, str]]:
 
     with database.named_errors(path), database.reading(path) as db:
         for seq, body, fields in db.execute(
-            "SELECT seq, body, json_extract(body, '$.type', '$.journal', '$.resident', '$.meal') FROM messages "
-            "WHERE json_extract(body, '$.type') != 'status'"
+            "SELECT seq, body, json_extract(body, '$.type', '$.journal', '$.resident', '$.meal', '$.id') "
+            "FROM messages WHERE json_extract(body, '$.type') != 'status'"
         ):
-            kind, journal, name, meal_id = json.loads(fields)
+            kind, journal, name, meal_id, message_id = json.loads(fields)
             if kind in EVENTS:
-                theirs = owners.get((journal, seq), resident.id if sat(journal, seq) else None) == resident.id
+                owner = owners.get((journal, seq)) or owners.get(message_id)
+                theirs = owner == resident.id if owner else sat(journal, seq)
             else:
                 theirs = name == resident.name or meal_id in meals
             if theirs:

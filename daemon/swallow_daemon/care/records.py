@@ -31,7 +31,8 @@ _ENOUGH_SEEN_S = 10.0
 class Swallow(NamedTuple):
     time_s: float
     kind: str
-    seq: int | None = None
+    message: int | str | None = None
+    """Its `seq`, or its `id` if it went out without one."""
 
 
 @dataclass(frozen=True)

@@ -4,41 +4,58 @@ Only the daemon's loop calls its methods. Pages read its fields, and ask for cha
 """
 
 import math
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
 from queue import SimpleQueue
+from typing import Any, TypeVar
 
-from swallow_core.crops import Crop
+from swallow_core.crops import MAX_GAP_S, Crop
 from swallow_core.detection import Scores
 from swallow_core.errors import UserError
 from swallow_core.frames import Frame
 from swallow_daemon.care import upkeep
-from swallow_daemon.care.alerts import raise_alert
 from swallow_daemon.care.bedside import LEAD_IN_S, Trial
 from swallow_daemon.care.chewing import ChewCounter
 from swallow_daemon.care.clips import ClipRecorder, Wish
-from swallow_daemon.care.ledger import Ledger
+from swallow_daemon.care.ledger import Job, Ledger
 from swallow_daemon.care.local_time import LocalTime
-from swallow_daemon.care.publishing import publish_waiting
+from swallow_daemon.care.outages import Outages
+from swallow_daemon.care.publishing import Publisher, Unpublished, unpublished
 from swallow_daemon.care.records import Swallow
 from swallow_daemon.care.seat import Seat
-from swallow_daemon.care.sitting import Sitting
+from swallow_daemon.care.sitting import Sitting, still_there
 from swallow_daemon.care.store import Resident, Store
 from swallow_daemon.care.viewfinder import Viewfinder
-from swallow_daemon.clock import Clock, from_rfc3339, seconds_between
+from swallow_daemon.clock import Clock
 from swallow_daemon.config import Config
+from swallow_daemon.journal.outbox import MOST_HELD
 from swallow_daemon.messages import EVENTS, Message
 from swallow_daemon.monitor import Monitor
 from swallow_kernels.jit import F32
+
+_Result = TypeVar("_Result")
 
 PAUSE_S = 3600.0
 """A pause ends by itself, because a forgotten one would look like care."""
 TRACE_S = 30.0
 
-_DOWN_S = 120.0
+_FAULT_S = 10.0  # After a longer fault, someone else may be in the seat.
+_CLOSE_WITHIN_S = 2.0
 _NEAR_MISS = 0.5
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What the ledger's thread has read from the records."""
+
+    asked_about: Resident | None
+    resident: Resident | None
+    unpublished: list[Unpublished]
+    open_alerts: dict[int, str]
 
 
 class Room:
@@ -47,21 +64,27 @@ class Room:
 
     def __init__(self, config: Config, clock: Clock) -> None:
         self.config, self.clock = config, clock
-        self.ledger, self.viewfinder = Ledger(config.state_dir), Viewfinder()
+        self.viewfinder = Viewfinder()
         self.trial: Trial | None = None
         self.status: Message = {}
-        self.alerts_waiting: list[int] = []
+        self.open_alerts: dict[int, str] | None = None
+        """The rule of each by its number. None until the records have been read."""
         self.status_s = self.paused_until_s = -math.inf
         self.trace: deque[tuple[float, float]] = deque(maxlen=1000)
         self.events: deque[tuple[float, Message]] = deque(maxlen=30)
         self._seat, self._clips = Seat(), ClipRecorder(config.state_dir)
-        self._orders: SimpleQueue[tuple[Callable[[], object], Future[object]]] = SimpleQueue()
+        self._orders: SimpleQueue[tuple[Callable[[], object], Future[Any]]] = SimpleQueue()
         self.attached = False
         self._started = clock.now()
         self._frame_s = self._upkept_s = -math.inf
-        self._faulty_since_s: float | None = None
-        self.ledger.must(self._recover)
-        self.ledger.attempt(lambda store: None)
+        self._unstored: dict[str, Sitting] = {}
+        """By their ids, the events that went out with a null `seq`."""
+        self._publisher = Publisher()
+        self._reading: Future[_Reading | None] | None = None
+        self._to_settle: list[Future[None]] = []
+        self._settling: list[Future[None]] = []
+        self.ledger = Ledger(config.state_dir, self._recover)
+        self._outages = Outages(self.ledger, clock)
 
     # What the daemon tells it.
 
@@ -72,7 +95,6 @@ class Room:
         self._chews, self._offset_s, self.trial = ChewCounter(monitor.engine.model.settings.window), math.inf, None
         self.sitting, self.attached = self._new_sitting(), True
         self._clips.clear()
-        self.hear(monitor.first_status)
         monitor.paused = self.clock.now().clock_s < self.paused_until_s
 
     def see(self, frame: Frame) -> None:
@@ -80,6 +102,8 @@ class Room:
         # The promptest frame says best how the stream's time lies against the clock.
         self._offset_s = min(self._offset_s, self.clock.now().clock_s - frame.time_s)
         last_s, self._frame_s = self._frame_s, frame.time_s + self._offset_s
+        if self._frame_s - last_s > MAX_GAP_S:
+            self.sitting.see(False, last_s)
         preprocessor, watching = self.monitor.pipeline.preprocessor, self.monitor.state == "watching"
         if self.monitor.paused or not preprocessor:
             return
@@ -87,7 +111,7 @@ class Room:
             self._vacate()
         if self.trial and watching and self.trial.holds(self._frame_s):
             self.trial.seen_s += min(self._frame_s - last_s, 0.5)
-        self.viewfinder.offer(frame, preprocessor, self.monitor.state)
+        self.viewfinder.offer(frame, preprocessor, self.monitor.state, self.monitor.detail)
         if self._clip_owner and self.monitor.state != "no_subject":
             self._clips.add(frame, next(reversed(preprocessor.ring.crops), None), self._simulated_person)
 
@@ -114,37 +138,56 @@ class Room:
             self.events.append((time_s, message))
             self._wish("detection", message["start_s"], message["end_s"])
             if message["seq"]:
-                self.sitting.note_message(message["seq"])
+                self.sitting.note_stored(message)
+            elif len(self._unstored) < MOST_HELD:
+                self._unstored[message["id"]] = self.sitting
             if self.trial and self.trial.holds(time_s):
                 self.trial.swallows.append(time_s)
             if message["type"] == "swallow" and not self._testing(time_s):
-                self.sitting.swallow(Swallow(time_s, message["kind"], message["seq"]))
+                self.sitting.swallow(Swallow(time_s, message["kind"], message["seq"] or message["id"]))
+
+    def stored_late(self, message: Message) -> None:
+        if sitting := self._unstored.pop(message["id"], None):
+            sitting.note_stored(message)
+        elif message.get("state") == "starting":  # Only its stored form says when the last run ended.
+            self._outages.on_gap(message, LocalTime(self.config.timezone))
+
+    def clock_stepped(self, step_s: float) -> None:
+        self._outages.on_clock_step(step_s, LocalTime(self.config.timezone))
 
     def beat(self) -> None:
-        """Each second. All that touches the disk happens here."""
+        """Each second."""
         now = self.clock.now()
         self.monitor.paused = now.clock_s < self.paused_until_s
         self.sitting.step(now.clock_s)
-        self._watch_for_outage(now.clock_s)
-        self.ledger.attempt(lambda store: self.sitting.save(store, now.clock_s))
+        self._outages.tick()
         if not self._clip_owner:
             self._clips.clear()
         if now.clock_s - self._upkept_s >= upkeep.EVERY_S:
             self._upkept_s = now.clock_s
-            self.ledger.attempt(lambda store: upkeep.keep_up(store, self.config, now.wall_s))
-        self.ledger.attempt(self._publish)
+            self.ledger.attempt(partial(upkeep.keep_up, config=self.config, now_s=now.wall_s))
+        self._ask_ledger()
+
+    def settle(self, within_s: float) -> None:
+        """In place of the loop, wait until the room has `settled`."""
+        settled, deadline_s = self.settled(), time.monotonic() + within_s
+        while not settled.done() and time.monotonic() < deadline_s:
+            self.monitor.outbox.deliver()
+            self.carry_out_orders()
+            time.sleep(0.001)
 
     def close(self) -> None:
         if self.attached:
+            self.settle(_CLOSE_WITHIN_S / 2)  # The last events may still be on their way to the sitting.
             self.sitting.end(self.clock.now().clock_s)
-            self.ledger.attempt(self._publish)
+            self.settle(_CLOSE_WITHIN_S / 2)
         self.ledger.close()
 
     # What staff ask of it.
 
-    def order(self, action: Callable[[], object]) -> "Future[object]":
+    def order(self, action: Callable[[], _Result]) -> "Future[_Result]":
         """Any thread may call it. The loop carries it out."""
-        self._orders.put((action, future := Future[object]()))
+        self._orders.put((action, future := Future[_Result]()))
         return future
 
     def carry_out_orders(self) -> None:
@@ -155,6 +198,9 @@ class Room:
                     future.set_result(action())
                 except UserError as error:
                     future.set_exception(error)
+        self._take_reading()
+        if self._settling or (self._to_settle and self.monitor.outbox.empty):
+            self._ask_ledger()
 
     def choose(self, resident: Resident | None) -> None:
         """A sitting that was nobody's becomes theirs from its start, since one person has sat there throughout."""
@@ -169,12 +215,17 @@ class Room:
             self.sitting.assign(resident)
 
     def release(self, resident: Resident) -> None:
-        """Store all that is held of them now, so that an erasure finds it."""
+        """End their sitting. Once the room has `settled`, an erasure finds all that there is of them."""
         if self.sitting.resident and self.sitting.resident.id == resident.id:
             self._vacate()
         if self.trial and self.trial.resident.id == resident.id:
             self.trial = None
-        self.beat()
+
+    def settled(self) -> "Future[None]":
+        """Done once all that has happened so far is in the records, published, and in the journal."""
+        self._to_settle.append(future := Future[None]())
+        future.set_running_or_notify_cancel()  # So that whoever gives up waiting cannot cancel it.
+        return future
 
     def pause(self, on: bool) -> None:
         now = self.clock.now()
@@ -196,9 +247,29 @@ class Room:
 
     # The inside.
 
-    def _publish(self, store: Store) -> None:
-        publish_waiting(store, self.monitor.publish)
-        self.alerts_waiting = [row[0] for row in store.rows("SELECT id FROM alerts WHERE acknowledged_s IS NULL")]
+    def _ask_ledger(self) -> None:
+        """One question at a time, so that a stalled disk gathers no queue of them."""
+        if self._reading:
+            return
+        self._publisher.mark_stored(self.ledger)
+        if self.monitor.outbox.empty:
+            self._settling += self._to_settle
+            self._to_settle = []
+        save = self.sitting.save(self.clock.now().clock_s)
+        self._reading = self.ledger.attempt(partial(_save_and_read, save, self.sitting.resident))
+
+    def _take_reading(self) -> None:
+        if not (self._reading and self._reading.done()):
+            return
+        reading, self._reading = self._reading.result(), None
+        if not reading:
+            return
+        self.open_alerts = reading.open_alerts
+        if reading.asked_about and reading.asked_about is self.sitting.resident:
+            self.sitting.refresh(reading.resident, self.clock.now().clock_s)
+        self._publisher.send(reading.unpublished, self.monitor.publish)
+        while self._settling and not reading.unpublished:
+            self._settling.pop().set_result(None)
 
     def _recover(self, store: Store) -> None:
         # The first condition is there so that SQLite uses the index of unpublished meals.
@@ -207,34 +278,15 @@ class Room:
             self.paused_until_s = self._started.clock_s + min(until_s - self._started.wall_s, PAUSE_S)
 
     def _hear_status(self, status: Message) -> None:
-        now, state = self.clock.now(), status["state"]
-        if state != self.status.get("state"):
-            if state in ("camera_fault", "paused"):
-                self.viewfinder.clear()
-                self._vacate()
-            self.sitting.see(state == "watching", self._frame_s)
-        self.status, self.status_s = status, now.clock_s
-        if step_s := status.get("clock_step_s"):
-            self.ledger.must(partial(upkeep.correct_times, started_s=self._started.wall_s, step_s=step_s))
-        if (gap := status.get("gap")) and state == "starting":
-            since_s = from_rfc3339(gap["time"])
-            if (seconds_between(since_s, now.wall_s) or 0) > _DOWN_S:
-                self._alert_down(
-                    f"Nothing was monitored from {LocalTime(self.config.timezone).words(since_s)} until now."
-                )
-
-    def _watch_for_outage(self, now_s: float) -> None:
-        if self.monitor.state != "camera_fault":
-            self._faulty_since_s = None
-        elif self._faulty_since_s is None:
-            self._faulty_since_s = now_s
-        elif now_s - self._faulty_since_s >= _DOWN_S:
-            self._faulty_since_s = math.inf  # Once for each outage.
-            self._alert_down(f"Nothing has been monitored for {_DOWN_S / 60:.0f} minutes. {self.monitor.detail}")
-
-    def _alert_down(self, text: str) -> None:
-        wall_s = self.clock.now().wall_s
-        self.ledger.must(lambda store: raise_alert(store, "monitoring_down", None, text, wall_s))
+        state, changed = status["state"], status["state"] != self.status.get("state")
+        self.status, self.status_s = status, self.clock.now().clock_s
+        self._outages.on_status(status, LocalTime(self.config.timezone))
+        unseen_s = status["clock_s"] - status["gap"]["clock_s"] if "gap" in status else self._outages.faulty_for_s
+        if (changed and state == "paused") or (state == "camera_fault" and unseen_s >= _FAULT_S):
+            self._vacate()
+        if state == "paused" or self.status_s - self._frame_s > MAX_GAP_S:
+            self.viewfinder.clear()
+        self.sitting.see(state == "watching", self._frame_s)
 
     def _vacate(self, keep: Resident | None = None) -> None:
         self.sitting.end(self.clock.now().clock_s)
@@ -248,7 +300,11 @@ class Room:
     def _new_sitting(self) -> Sitting:
         monitor = self.monitor
         sitting = Sitting(
-            self.ledger, self.clock, source=monitor.input, model=monitor.engine.model.id, journal=monitor.journal.id
+            self.ledger,
+            self.clock,
+            source=monitor.input,
+            model=monitor.engine.model.id,
+            journal=monitor.outbox.journal_id,
         )
         sitting.see(monitor.state == "watching", self._frame_s)
         return sitting
@@ -265,3 +321,10 @@ class Room:
     def _wish(self, why: str, start_s: float, end_s: float) -> None:
         if resident := self._clip_owner:
             self._clips.wish(Wish(why, start_s, end_s, self.clock.now().wall_s, resident))
+
+
+def _save_and_read(save: Job | None, seated: Resident | None, store: Store) -> _Reading:
+    if save:
+        save(store)
+    open_alerts = store.rows("SELECT id, kind FROM alerts WHERE acknowledged_s IS NULL")
+    return _Reading(seated, still_there(store, seated), list(unpublished(store)), dict(map(tuple, open_alerts)))

@@ -3,7 +3,7 @@
 from swallow_daemon.care import clips, trends
 from swallow_daemon.care.alerts import raise_alert
 from swallow_daemon.care.local_time import LocalTime
-from swallow_daemon.care.store import TIMED_TABLES, Store
+from swallow_daemon.care.store import Store
 from swallow_daemon.clock import DAY_S, EARLIEST_S
 from swallow_daemon.config import Config
 
@@ -43,11 +43,3 @@ def keep_up(store: Store, config: Config, now_s: float) -> None:
             trends.fix_baselines(store, resident, now_s)
             if text := trends.sustained_change(store, resident, now_s, LocalTime(config.timezone)):
                 raise_alert(store, "trend", resident.id, text, now_s)
-
-
-def correct_times(store: Store, started_s: float, step_s: float) -> None:
-    """The clock has been set, so what this run stored before that gets its true date."""
-    for table in TIMED_TABLES:
-        store.write(
-            f"UPDATE {table} SET start_s = start_s + ? WHERE start_s BETWEEN ? AND ?", step_s, started_s, EARLIEST_S
-        )

@@ -9,13 +9,14 @@ import numpy as np
 
 from swallow_core.finder import Sighting
 from swallow_core.frames import Frame
+from swallow_core.framing import FARTHEST_THROAT_MM, NEAREST_THROAT_MM
 from swallow_core.geometry import Box
 from swallow_core.preprocessing import Preprocessor
 from swallow_core.shading import shade
 
 _WANTED_FOR_S, _EVERY_S = 3.0, 0.15
 _WIDTH_PX = 320
-_NEAREST_MM, _FARTHEST_MM, _BACKGROUND_MM = 220, 500, 900
+_BACKGROUND_MM = 900
 _OFF_CENTRE = 0.6  # Of the way to the picture's edge.
 
 
@@ -25,6 +26,8 @@ class Snapshot:
     box: Box | None
     sighting: Sighting | None
     state: str
+    problem: str | None = None
+    """Why the stream is not good enough."""
 
     @cached_property
     def jpeg(self) -> bytes:
@@ -39,7 +42,7 @@ class Snapshot:
         picture = Image.fromarray(grey).convert("RGB")
         if self.box and self.state != "no_subject":
             x, y = self.box.x * focal_px + picture.width / 2, self.box.y * focal_px + picture.height / 2
-            half, colour = self.box.side * focal_px / 2, "#3ddc84" if self.state == "watching" else "#ffb000"
+            half, colour = self.box.side * focal_px / 2, "#3ddc84" if self.advice[0] else "#ffb000"
             ImageDraw.Draw(picture).rectangle((x - half, y - half, x + half, y + half), outline=colour, width=2)
         picture.save(file := io.BytesIO(), "JPEG", quality=88, subsampling=0)
         return file.getvalue()
@@ -48,12 +51,15 @@ class Snapshot:
     def advice(self) -> tuple[bool, str]:
         """Whether the aim is good, and what to do."""
         sighting, camera = self.sighting, self.frame.camera
+        if self.problem:
+            return False, self.problem
         if self.state == "no_subject":
             return False, "Nobody is in view. Point the camera up at the throat, from about 30 cm."
         if sighting and sighting.range_mm and sighting.empty < 0.5:
-            if sighting.range_mm > _FARTHEST_MM:
+            if sighting.range_mm > FARTHEST_THROAT_MM:
                 return False, "Move closer."
-            if sighting.range_mm < _NEAREST_MM:
+            # Unless a throat is in view, what is so near is more likely a hand or a cup.
+            if sighting.range_mm < NEAREST_THROAT_MM and self.state == "watching":
                 return False, "Move further away."
             across, down = (
                 2 * camera.focal_px * sighting.x / camera.width,
@@ -81,11 +87,13 @@ class Viewfinder:
     def clear(self) -> None:
         self._latest = None
 
-    def offer(self, frame: Frame, preprocessor: Preprocessor, state: str) -> None:
+    def offer(self, frame: Frame, preprocessor: Preprocessor, state: str, problem: str | None) -> None:
         now_s = time.monotonic()
-        if now_s - self._wanted_s > _WANTED_FOR_S or state == "camera_fault":
+        if now_s - self._wanted_s > _WANTED_FOR_S:
             self.clear()
         elif now_s - self._taken_s >= _EVERY_S:
             self._taken_s = now_s
             box = preprocessor.ring.crops[-1].box if preprocessor.ring.crops else None
-            self._latest = Snapshot(replace(frame, depth=frame.depth.copy()), box, preprocessor.sighting, state)
+            self._latest = Snapshot(
+                replace(frame, depth=frame.depth.copy()), box, preprocessor.sighting, state, problem
+            )

@@ -2,9 +2,9 @@
 
 import json
 import logging
-import os
 import sqlite3
 import uuid
+from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import pairwise, takewhile
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from swallow_daemon import database
 from swallow_daemon.clock import Moment, rfc3339
+from swallow_daemon.journal.mark import Mark
 from swallow_daemon.messages import Message
 
 log = logging.getLogger(__name__)
@@ -25,35 +26,6 @@ CREATE TABLE IF NOT EXISTS messages (seq INTEGER PRIMARY KEY AUTOINCREMENT, body
 CREATE TABLE IF NOT EXISTS progress (wall_s REAL, clock_s REAL, expired_to INTEGER NOT NULL);
 INSERT INTO progress SELECT NULL, NULL, 0 WHERE NOT EXISTS (SELECT * FROM progress)
 """
-_COPIED_AFTER_S = 5
-
-
-class _Mark:
-    """A second note of how far the journal has got.
-
-    SQLite drops a damaged log without a word, and a copy may be put back by hand. Either would hand out old
-    numbers again. The mark outlives the first, and shows the second by its change time, which no copy keeps.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-
-    def vouches_for(self, journal_id: str, last_seq: int) -> bool:
-        try:
-            marked_id, seq, changed_s = os.pread(self._descriptor, 128, 0).decode().split()
-            original = abs(os.fstat(self._descriptor).st_ctime - float(changed_s)) < _COPIED_AFTER_S
-            return original and marked_id == journal_id and int(seq) <= last_seq
-        except ValueError:
-            return False
-
-    def write(self, journal_id: str, last_seq: int) -> None:
-        os.utime(self._descriptor)
-        line = f"{journal_id} {last_seq} {os.fstat(self._descriptor).st_ctime}"
-        os.pwrite(self._descriptor, line.ljust(128).encode(), 0)
-        os.fsync(self._descriptor)
-
-    def close(self) -> None:
-        os.close(self._descriptor)
 
 
 class JournalFile:
@@ -62,8 +34,7 @@ class JournalFile:
         with ExitStack() as stack:
             self._db = db = database.open_database(path, _SCHEMA, FORMAT)
             stack.callback(db.close)
-            self._mark = _Mark(path.with_suffix(".mark"))
-            stack.callback(self._mark.close)
+            self._mark = Mark(path.parent)
             self._path, self._inode = path, path.stat().st_ino
             self.id, self.last_seq = _position(db)
             self.last_alive = last_alive(db)
@@ -74,22 +45,21 @@ class JournalFile:
                 with db:
                     db.execute("DELETE FROM journal")
                     db.execute("INSERT INTO journal VALUES (?)", [self.id])
-                self._mark.write(self.id, self.last_seq)
+                self._mark.start(self.id, self.last_seq)
             self.close = stack.pop_all().close
 
-    def append(self, message: Message, now: Moment) -> Message:
-        """Returns it as stored, with its number."""
-        seq = self.last_seq + 1
-        message = numbered(message, self.id, seq)
+    def append(self, messages: Sequence[Message]) -> list[Message]:
+        """All or none. Returns them as stored, with their numbers."""
+        stored = [numbered(message, self.id, seq) for seq, message in enumerate(messages, self.last_seq + 1)]
         with self._db:
-            self._db.execute("INSERT INTO messages VALUES (?, ?)", [seq, json.dumps(message)])
-            self.note_alive(now)
-        self.last_seq = seq
+            self._db.executemany("INSERT INTO messages VALUES (?, ?)", [(m["seq"], json.dumps(m)) for m in stored])
+            self.note_alive(Moment.of(stored[-1]))
+        self.last_seq += len(stored)
         try:
-            self._mark.write(self.id, seq)
-        except OSError as error:  # The message is stored all the same.
+            self._mark.advance(self.id, self.last_seq)
+        except OSError as error:  # The messages are stored all the same.
             log.error("The journal's mark cannot be written: %s.", error)
-        return message
+        return stored
 
     def note_alive(self, now: Moment) -> None:
         if self._path.stat().st_ino != self._inode:

@@ -6,22 +6,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from tabulate import tabulate
 
 from swallow_core.errors import UserError
 from swallow_daemon import database, state_folder
-from swallow_daemon.clock import EARLIEST_S, Moment, from_rfc3339, seconds_between
+from swallow_daemon.clock import EARLIEST_S, Moment, seconds_between
 from swallow_daemon.journal.file import FORMAT, NAME, last_alive
 
 _LISTED_FROM_S = 60
+_SILENT_S = 8  # A daemon that runs notes so more often than this.
 
 
 @dataclass(frozen=True)
 class Span:
     state: str
-    """A status's, or `down` while the daemon was not running or could store nothing."""
+    """A status's, or `down` while the daemon was not running, the machine slept or nothing could be stored."""
     start_s: float
     seconds: float | None
     """None for an outage across which the wall clock cannot be believed."""
@@ -34,36 +34,34 @@ def history(state_dir: Path, since_s: float, now_s: float) -> list[Span]:
         raise UserError(f"There is no journal in {state_dir}. Give the daemon's --config, and run as its user.")
     database.refuse_newer(path, FORMAT)
     spans = []
-    for span in _newest_first(path, None if state_folder.in_use(state_dir) else now_s):
+    for span in _newest_first(path, now_s, running=state_folder.in_use(state_dir)):
         spans.append(span)
         if EARLIEST_S < span.start_s <= since_s:
             break
     return spans[::-1]
 
 
-def _newest_first(path: Path, down_until_s: float | None) -> Iterator[Span]:
+def _newest_first(path: Path, now_s: float, *, running: bool) -> Iterator[Span]:
     with database.named_errors(path), database.reading(path) as db:
         if not (end := last_alive(db)):
             return
-        if down_until_s:
-            yield Span("down", end.wall_s, seconds_between(end.wall_s, down_until_s))
+        if not running or now_s - end.wall_s > _SILENT_S:
+            yield Span("down", end.wall_s, seconds_between(end.wall_s, now_s))
         correction_s = 0.0
         for (body,) in db.execute(
             "SELECT body FROM messages WHERE json_extract(body, '$.type') = 'status' ORDER BY seq DESC"
         ):
             status = json.loads(body)
-            start = _moment(status)
+            start = Moment.of(status)
             yield Span(status["state"], start.wall_s + correction_s, end.clock_s - start.clock_s, status["detail"])
             end, resumed_s = start, start.wall_s + correction_s
             # What the clock was stepped to is taken as right, back to the start of that run.
             correction_s += status.get("clock_step_s", 0)
             if gap := status.get("gap"):
-                end, correction_s = _moment(gap), 0.0
-                yield Span("down", end.wall_s, seconds_between(end.wall_s, resumed_s))
-
-
-def _moment(fields: dict[str, Any]) -> Moment:
-    return Moment(from_rfc3339(fields["time"]), fields.get("clock_s", 0))
+                end = Moment.of(gap)
+                if status["state"] == "starting":
+                    correction_s = 0.0
+                yield Span("down", end.wall_s + correction_s, seconds_between(end.wall_s + correction_s, resumed_s))
 
 
 def describe(spans: list[Span]) -> str:

@@ -5,14 +5,15 @@ import math
 import sqlite3
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from swallow_core.errors import UserError
 from swallow_daemon import database
 from swallow_daemon.clock import DAY_S, Clock, Moment
-from swallow_daemon.journal.file import NAME, JournalFile, Page, numbered, read_page
+from swallow_daemon.journal.file import NAME, JournalFile, Page, read_page
 from swallow_daemon.messages import Message
 
 log = logging.getLogger(__name__)
@@ -23,90 +24,71 @@ _ALIVE_EVERY_S = 5.0
 _COMPLAIN_EVERY_S = 60.0
 
 
-class Numbering:
-    """Numbers messages and keeps none, which is all that the analysis of a file needs."""
-
-    def __init__(self) -> None:
-        self.id, self.last_seq, self.clock = str(uuid.uuid4()), 0, Clock()
-        self.problem: str | None = None
-
-    def store(self, message: Message) -> Message:
-        """Returns the message with its `seq`, which is null if it could not be stored."""
-        self.last_seq += 1
-        return numbered(message, self.id, self.last_seq)
-
-    def beat(self, status: Message) -> Message:
-        """Call it each second. Returns the status, which is stored too if the journal has news for it."""
-        return status
-
-
-class Journal(Numbering):
-    """One thread stores. Any may read pages."""
+class Journal:
+    """One thread stores, and may have to wait for the disk. Any may read pages."""
 
     def __init__(self, state_dir: Path, retention_days: float) -> None:
-        super().__init__()
         self.path, self.retention_days = state_dir / NAME, retention_days
-        self.failures = self.clock_steps = 0
+        self.id, self.last_seq = str(uuid.uuid4()), 0
+        self.clock = Clock()
+        self.problem: str | None = None
         self.failing = False
+        self.needs_status = False
+        """Whether the file has been opened anew since a status was stored, so that it does not say the state."""
         self._file: JournalFile | None = None
         self._found_damage: tuple[JournalFile | None, Exception] | None = None
         self._damage_note: str | None = None
-        self._news: Message = {}
-        """Fields for the next status that is stored."""
-        self._recorded = self.clock.now()
+        self._gap: Moment | None = None
+        """When the daemon was last known to run, for the next status that is stored."""
+        self._put_forward = (-math.inf, 0.0)
+        """Times before the first were taken before the clock was put forward by the second."""
         self._upkept_s = self._checked_s = self._complained_s = -math.inf
+        self._started = self._carried_on = False
         self._attempt(lambda file: None)
+        self._started = True
 
-    def store(self, message: Message) -> Message:
-        if stored := self._append(message):
-            return stored
-        self.failures += 1
-        return numbered(message, self.id, None)
+    def append(self, messages: Sequence[Message]) -> list[Message] | None:
+        """Returns them with their numbers, or None if they could not be stored."""
 
-    def beat(self, status: Message) -> Message:
-        now = self.clock.now()
-        if step_s := self.clock.step_s():
-            log.warning("The wall clock was stepped by %.0f s. Order and durations do not depend on it.", step_s)
-            self.clock_steps += 1
-            self._news["clock_step_s"] = round(self._news.get("clock_step_s", 0) + step_s, 3)
-        if found := self._found_damage:
-            self._found_damage = None
-            if found[0] is self._file:
-                self._failed(found[1])
-        if not self._news and now.clock_s - self._upkept_s >= _ALIVE_EVERY_S:
-            self._attempt(self._keep_up)
-        if self._news and (stored := self._append(status)):
+        def append(file: JournalFile) -> list[Message]:
+            before_s, forward_s = self._put_forward
+            copies = [dict(message) for message in messages]
+            statuses = [message for message in copies if message["type"] == "status"]
+            for message in copies:
+                if message["clock_s"] < before_s:
+                    message["clock_s"] = round(message["clock_s"] + forward_s, 3)
+            for status in statuses:
+                status["journal_problem"] = self._damage_note
+            if statuses and self._gap:
+                statuses[0]["gap"] = self._gap.fields()
+            stored = file.append(copies)
+            self.last_seq = file.last_seq
+            if statuses:
+                self._gap, self.needs_status = None, False
             return stored
-        return status | {"journal_problem": self.problem}
+
+        return self._attempt(append)
+
+    def keep_up(self, now: Moment) -> None:
+        """Call it each second while all that happened until `now` is stored."""
+        if self.failing or self._found_damage or now.clock_s - self._upkept_s >= _ALIVE_EVERY_S:
+            self._attempt(lambda file: self._keep_up(file, now))
 
     def page(self, since: int) -> Page:
         with self._reading() as db:
             return read_page(db, since)
 
-    def close(self) -> None:
+    def close(self, alive_until: Moment | None = None) -> None:
         if self._file:
-            if not self._news:
+            if alive_until and not self._gap:
                 with suppress(*database.FAILURES):
-                    self._file.note_alive(self.clock.now())
+                    self._file.note_alive(alive_until)
             self._file.close()
 
-    def _append(self, message: Message) -> Message | None:
-        def append(file: JournalFile) -> Message:
-            is_status = message["type"] == "status"
-            news = {**self._news, "journal_problem": self._damage_note} if is_status else {}
-            now = self.clock.now()
-            stored = file.append(message | news | now.fields(), now)
-            self.last_seq, self._recorded = file.last_seq, now
-            if is_status:
-                self._news = {}
-            return stored
-
-        return self._attempt(append)
-
-    def _keep_up(self, file: JournalFile) -> None:
-        now, retention_s = self.clock.now(), self.retention_days * DAY_S
-        file.note_alive(now)
-        self._recorded = now
+    def _keep_up(self, file: JournalFile, now: Moment) -> None:
+        retention_s = self.retention_days * DAY_S
+        if not self._gap:
+            file.note_alive(now)
         if not file.expire(Moment(now.wall_s - retention_s, now.clock_s - retention_s), now):
             self._upkept_s = now.clock_s
         if now.clock_s - self._checked_s > DAY_S:
@@ -130,10 +112,18 @@ class Journal(Numbering):
 
     def _attempt(self, action: Callable[[JournalFile], _Result]) -> _Result | None:
         """A second try follows at once, since a fresh file cures damage."""
+        if found := self._found_damage:
+            self._found_damage = None
+            if found[0] is self._file:
+                self._failed(found[1])
         for _ in range(2):
             try:
                 result = action(self._file or self._open())
             except database.FAILURES as error:
+                self._failed(error)
+            except UserError as error:  # A newer release's file.
+                if not self._started:
+                    raise
                 self._failed(error)
             else:
                 if self.failing:
@@ -145,13 +135,17 @@ class Journal(Numbering):
     def _open(self) -> JournalFile:
         self._file = file = JournalFile(self.path)
         self.id, self.last_seq = file.id, file.last_seq
-        if file.last_alive:
-            self.clock.carry_on_from(file.last_alive, longest_s=self.retention_days * DAY_S / 10)
-            self._news.setdefault("gap", file.last_alive.fields())
+        self.needs_status = True
+        if file.last_alive and not self._carried_on:
+            before_s = self.clock.now().clock_s
+            forward_s = self.clock.carry_on_from(file.last_alive, longest_s=self.retention_days * DAY_S / 10)
+            self._gap = file.last_alive
+            if self._started:
+                self._put_forward = before_s, forward_s
+        self._carried_on = True
         return file
 
     def _failed(self, error: Exception) -> None:
-        self._news.setdefault("gap", self._recorded.fields())
         damaged = database.is_damage(error)
         # A full disk leaves the connection sound, and opening it again may need space.
         if self._file and (damaged or isinstance(error, OSError)):
@@ -166,4 +160,4 @@ class Journal(Numbering):
         self.failing, self.problem = True, f"Messages cannot be stored ({error}). Check the disk."
         if (now_s := self.clock.now().clock_s) - self._complained_s > _COMPLAIN_EVERY_S:
             self._complained_s = now_s
-            log.error("%s They are still published, without a seq.", self.problem)
+            log.error("%s They are published without a seq, and held until they can be stored.", self.problem)

@@ -6,7 +6,6 @@ The SDK can hold the GIL for 15 s and can hang when it stops, so it runs in a ch
 import logging
 import math
 import sys
-import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
@@ -16,7 +15,7 @@ from swallow_core.errors import UserError
 from swallow_core.frames import Camera, Frame
 from swallow_core.preprocessing import LOOK_EVERY_S
 from swallow_daemon.camera_process import DOZE, RESET, RESTART, SLOT_FREE
-from swallow_daemon.frame_check import FrameCheck
+from swallow_daemon.clock import steady_s
 from swallow_daemon.sources.camera_child import CameraChild
 from swallow_daemon.sources.live import LiveSource
 from swallow_daemon.sources.recovery import Recovery, Remedy
@@ -39,11 +38,11 @@ class RealSense(LiveSource):
         if sys.platform != "linux":
             raise UserError("A live camera needs Linux. Recordings and the simulator work anywhere.")
         self._request = {"serial": serial, "width": width, "height": height, "fps": fps, "doze_s": LOOK_EVERY_S}
-        self.recovery, self.check = Recovery(), FrameCheck()
+        self.recovery = Recovery()
         self.facts: dict[str, str] = {}
         """What the camera and the SDK say of themselves."""
         self.pid: int | None = None
-        self._camera = Camera()
+        self.camera = Camera()
         self._origin_s: float | None = None
         self._distrusted_until_s = -math.inf
 
@@ -60,14 +59,14 @@ class RealSense(LiveSource):
 
     def _serve(self, child: CameraChild) -> Generator[Frame, None, Remedy | None]:
         """Returns a remedy that this process cannot apply, or None if it has ended."""
-        recovery, starts, starting, heard_s = self.recovery, 0, True, time.monotonic()
+        recovery, starts, starting, heard_s = self.recovery, 0, True, steady_s()
         recovery.allow(heard_s, self.start_within_s)
         while not self._stopped.is_set():
             if (notes := child.notes(_POLL_S)) is None:
                 self._report(self.problem or "The camera's process has ended.")
                 break
             for note in notes:
-                heard_s = time.monotonic()
+                heard_s = steady_s()
                 if "slot" in note:
                     if frame := self._checked(note, child):
                         yield frame
@@ -76,11 +75,11 @@ class RealSense(LiveSource):
                     self._take_note(note, heard_s)
                     if "camera" in note:
                         starts, starting = starts + 1, False
-            now_s = time.monotonic()
+            now_s = steady_s()
             if not notes and not starting and now_s - heard_s >= recovery.stall_s:
                 self._report("The camera has stopped sending frames.")
             # While notes are waiting, it is this thread that was held up and not the camera.
-            if (self.problem or not notes) and recovery.due(now_s):
+            if (self.problem or self.bad_frames or not notes) and recovery.due(now_s):
                 if starting:
                     self._report("The camera does not start.")
                 remedy = self._next_remedy()
@@ -92,25 +91,19 @@ class RealSense(LiveSource):
         return None
 
     def _checked(self, note: dict[str, Any], child: CameraChild) -> Frame | None:
-        arrived_s = note["monotonic_s"]
+        arrived_s = note["arrived_s"]
         self._origin_s = self._origin_s or arrived_s
-        frame = Frame(
-            child.slots[note["slot"]], arrived_s - self._origin_s, self._camera, note["lost"], note["skipped"]
-        )
+        frame = Frame(child.slots[note["slot"]], arrived_s - self._origin_s, self.camera, note["lost"], note["skipped"])
         if note["counter_reset"]:
             # It points to a fault on the bus, so a gap is left that no window spans.
             self._report("The camera's frame counter has started over.")
             self._distrusted_until_s = arrived_s + 1.2 * MAX_GAP_S
-        usable = self.check.usable(frame)
-        if self.check.problem:
-            self._report(self.check.problem)
-        if not usable or arrived_s < self._distrusted_until_s:
+        if arrived_s < self._distrusted_until_s:
             return None
-        # Frames of holes are passed on for a moment, as a hand may be passing the lens, but prove no cure.
-        if not self.check.doubtful:
-            if self.problem:
-                log.info("The camera is working again.")
-            self.problem = None
+        if self.problem:
+            log.info("The camera is sending frames again.")
+        self.problem = None
+        if not self.bad_frames:
             self.recovery.good_frame(arrived_s)
         return frame
 
@@ -119,8 +112,10 @@ class RealSense(LiveSource):
             raise UserError(note["fatal"])
         if "notice" in note:
             log.warning("The camera says: %s", note["notice"])
+        elif "metadata" in note:
+            self.facts = self.facts | {"metadata": "yes" if note["metadata"] else "no"}
         elif "camera" in note:
-            self._camera, self.facts = Camera(**note["camera"]), note["facts"]
+            self.camera, self.facts = Camera(**note["camera"]), note["facts"]
             self.recovery.started(now_s)
             log.info("Camera: %s", ", ".join(f"{fact} {value}" for fact, value in self.facts.items() if value))
             if self.facts["usb"].startswith("2"):

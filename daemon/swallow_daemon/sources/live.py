@@ -2,12 +2,14 @@
 
 import itertools
 import threading
-import time
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 
 from swallow_core.frames import Frame, Source, StreamClock
+from swallow_daemon.clock import steady_s
+
+_STOPPED_S = 1.0
 
 
 class LiveSource(Source):
@@ -15,6 +17,8 @@ class LiveSource(Source):
     """Why no frames are coming, if the source knows."""
     may_doze = False
     """Set while only the finder's five frames a second are of use."""
+    bad_frames = False
+    """Set while its frames are stale, blind or late, which a camera tries to cure."""
 
     def __init__(self) -> None:
         self._stopped = threading.Event()
@@ -34,12 +38,17 @@ class Paced(LiveSource):
 
     def frames(self) -> Generator[Frame, None, None]:
         # The clock puts a break between laps, so that no window holds the end of one and the start of the next.
-        clock, started_s = StreamClock(), None
-        for _ in itertools.count() if self._loop else range(1):
+        clock, started_s, stopped_s, late_s = StreamClock(), None, 0.0, 0.0
+        for lap in itertools.count() if self._loop else range(1):
             with closing(self._source.frames()) as frames:
-                for frame in frames:
+                for index, frame in enumerate(frames):
                     time_s = clock(frame.time_s)
-                    started_s = started_s or time.monotonic()
-                    if self._stopped.wait(started_s + time_s - time.monotonic()):
+                    started_s = started_s or steady_s()
+                    due_s = started_s + stopped_s + time_s
+                    if self._stopped.wait(due_s - steady_s()):
                         return
-                    yield replace(frame, time_s=time_s)
+                    was_late_s, late_s = late_s, steady_s() - due_s
+                    if late_s - was_late_s > _STOPPED_S:
+                        # The process was stopped. As with a camera, that leaves a gap and no rush of frames.
+                        stopped_s, late_s = stopped_s + late_s - was_late_s, was_late_s
+                    yield replace(frame, time_s=time_s + stopped_s, restarted=lap > 0 and index == 0)

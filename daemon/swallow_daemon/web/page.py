@@ -5,10 +5,11 @@ import hmac
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cached_property
 from types import TracebackType
-from typing import Any
+from typing import Any, TypeVar
 
 from tornado.web import HTTPError, create_signed_value, decode_signed_value
 
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 _SESSION_DAYS = 7
 _COST_OF_A_LOGIN = 100  # In requests, so about one try a second.
+_Result = TypeVar("_Result")
+
 _ORDER_WITHIN_S = 10
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -84,11 +87,14 @@ class Page(Guarded):
     def done(self, path: str) -> None:
         self.redirect(path, status=303)
 
-    async def order(self, action: Callable[[], object]) -> None:
+    async def order(self, action: Callable[[], _Result]) -> _Result:
+        return await self.outcome(self.room.order(action), "The monitor is not responding, so nothing was changed.")
+
+    async def outcome(self, future: "Future[_Result]", if_late: str) -> _Result:
         try:
-            await asyncio.wait_for(asyncio.wrap_future(self.room.order(action)), _ORDER_WITHIN_S)
+            return await asyncio.wait_for(asyncio.wrap_future(future), _ORDER_WITHIN_S)
         except asyncio.TimeoutError:
-            raise Refusal(503, "The monitor is not responding, so nothing was changed.") from None
+            raise Refusal(503, if_late) from None
 
     def text(self, name: str) -> str:
         return self.get_body_argument(name, "")

@@ -31,16 +31,23 @@ _TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2}  # Of the largest output.
 def open_runtime(model: ModelFolder[Any], name: RuntimeName = "auto") -> Runtime:
     """`auto` takes the best runtime that works. One that is asked for by name never falls back."""
     *preferred, last = _BEST_FIRST if name == "auto" else [name]
+    failures = []
     for candidate in preferred:
         # Its CPU build has the same import name, and would take 30 MB only to say that it has no CUDA.
         if candidate == OnnxRuntimeGpu.name and not any(metadata.distributions(name=candidate)):
             continue
         try:
-            return _proven(model, candidate)
+            runtime = _proven(model, candidate)
+            break
+        except UnavailableError as error:
+            log.debug("Not using %s: %s", candidate, error)
         except UserError as error:
-            level = logging.DEBUG if isinstance(error, UnavailableError) else logging.WARNING
-            log.log(level, "Not using %s: %s", candidate, error)
-    return _proven(model, last)
+            log.warning("Not using %s: %s", candidate, error)
+            failures.append(f"{candidate}: {error}")
+    else:
+        runtime = _proven(model, last)
+    runtime.better_ones_failed = failures
+    return runtime
 
 
 def _proven(model: ModelFolder[Any], name: str) -> Runtime:

@@ -1,6 +1,7 @@
 """What a runtime is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -24,8 +25,13 @@ class Runtime(ABC):
     """Runs one network with one input and one output, from one thread."""
 
     name: ClassVar[RuntimeName]
+    arithmetic: ClassVar[str]
+    """What it multiplies in, as users are told."""
     precision: ClassVar[Precision]
+    """Whose tolerance it is held to, and whose passes it has."""
     on_gpu: ClassVar[bool] = False
+    better_ones_failed: Sequence[str] = ()
+    """Why `auto` passed over each runtime that is installed and would have been preferred."""
 
     @abstractmethod
     def __init__(self, network: bytes) -> None: ...
@@ -42,6 +48,12 @@ class Runtime(ABC):
         if not np.isfinite(outputs).all():
             raise InferenceError(f"{self.name} returned scores that are not numbers.")
         return outputs
+
+
+def import_failure(module: str, error: Exception, cure: str) -> UserError:
+    """A module that is there but does not load is a failure, which the loader's own message explains."""
+    absent = isinstance(error, ModuleNotFoundError) and error.name == module
+    return (UnavailableError if absent else UserError)(f"{last_line(error).rstrip('.')}. {cure}")
 
 
 def last_line(error: Exception) -> str:

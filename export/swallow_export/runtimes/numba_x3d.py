@@ -24,6 +24,7 @@ def fits_processor() -> bool:
 
 class NumbaX3d(Runtime):
     name = "numba"
+    arithmetic = "int16"
     # Its integers round so finely that it is held to FP32's tolerance, and shares FP32's passes.
     precision = "fp32"
 

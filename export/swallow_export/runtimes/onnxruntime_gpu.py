@@ -2,7 +2,7 @@
 
 from swallow_core.errors import UserError
 from swallow_export.privacy import import_quietly
-from swallow_export.runtimes.base import InferenceError, Runtime, UnavailableError, last_line
+from swallow_export.runtimes.base import InferenceError, Runtime, import_failure, last_line
 from swallow_kernels.jit import F32
 
 _CUDA = "CUDAExecutionProvider"
@@ -10,16 +10,16 @@ _CUDA = "CUDAExecutionProvider"
 
 class OnnxRuntimeGpu(Runtime):
     name = "onnxruntime-gpu"
-    precision = "fp32"
+    precision = arithmetic = "fp32"
     on_gpu = True
 
     def __init__(self, network: bytes) -> None:
         try:
             ort = import_quietly("onnxruntime")
-        except ImportError as error:
-            raise UnavailableError(f"{error}. Install swallowd with its onnxruntime-gpu extra.") from None
+        except (ImportError, OSError) as error:
+            raise import_failure("onnxruntime", error, "Install swallowd with its onnxruntime-gpu extra.") from None
         if _CUDA not in ort.get_available_providers():
-            raise UnavailableError(
+            raise UserError(
                 "The onnxruntime that is installed has no CUDA support. Uninstall both onnxruntime and "
                 "onnxruntime-gpu, then install onnxruntime-gpu alone."
             )

@@ -40,7 +40,7 @@ def read_graph(network: bytes) -> Any:
 
 class OpenVino(Runtime):
     name = "openvino"
-    precision = "fp32"
+    precision = arithmetic = "fp32"
 
     def __init__(self, network: bytes) -> None:
         with _loading():

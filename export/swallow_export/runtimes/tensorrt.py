@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from swallow_core.errors import UserError
-from swallow_core.places import cache_dir
-from swallow_export.runtimes.base import InferenceError, Runtime, UnavailableError
+from swallow_core.places import engine_dir
+from swallow_export.runtimes.base import InferenceError, Runtime, import_failure
 from swallow_export.runtimes.tensorrt_engine import load_engine
 from swallow_kernels.jit import F32
 
@@ -20,17 +20,18 @@ class TensorRt(Runtime):
     """Everything is allocated once, and lives as long as the process."""
 
     name = "tensorrt"
-    precision = "fp16"
+    precision = arithmetic = "fp16"
     on_gpu = True
 
     def __init__(self, network: bytes) -> None:
         try:
             import tensorrt as trt
             from cuda.bindings import runtime as cuda
-        except ImportError as error:
-            raise UnavailableError(
-                f"{error}. Install TensorRT, and swallowd with its tensorrt-cu12 or tensorrt-cu13 extra."
-            ) from None
+        except (ImportError, OSError) as error:
+            cure = "Install TensorRT, and swallowd with its tensorrt-cu12 or tensorrt-cu13 extra."
+            if "libnvdla_compiler" in str(error):
+                cure = "Run `sudo apt install nvidia-l4t-dla-compiler`."
+            raise import_failure("tensorrt", error, cure) from None
         if tuple(int(part) for part in trt.__version__.split(".")[:2]) < (10, 3):
             raise UserError(f"TensorRT {trt.__version__} is too old. Install 10.3 or later.")
         self._cuda = cuda
@@ -44,7 +45,7 @@ class TensorRt(Runtime):
 
         self._logger = trt.Logger(trt.Logger.WARNING)
         self._runtime = trt.Runtime(self._logger)
-        self._engine = load_engine(trt, self._runtime, self._logger, network, gpu=gpu, cache_dir=cache_dir("engines"))
+        self._engine = load_engine(trt, self._runtime, self._logger, network, gpu=gpu, cache_dir=engine_dir())
         self._context = self._engine.create_execution_context()
         if self._context is None:
             raise UserError("TensorRT cannot start the engine. The GPU may be out of memory.")

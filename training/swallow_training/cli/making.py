@@ -183,6 +183,7 @@ def compare(
 @click.option("--tensorrt", is_flag=True, help="Build and check this machine's engine now, not at the first start.")
 def export(model: Path | None, to: Path | None, fp16: Path | None, tensorrt: bool) -> None:
     """Make a model's deployable forms. PyTorch is not needed."""
+    from swallow_core import places
     from swallow_export.model import NETWORK, Model, save_model
     from swallow_export.runtimes import open_runtime
 
@@ -202,3 +203,5 @@ def export(model: Path | None, to: Path | None, fp16: Path | None, tensorrt: boo
     if tensorrt:
         open_runtime(loaded, "tensorrt")
         click.echo(f"The engine for {loaded.id} is built, and gives the model's known answer.")
+        if places.SERVICE_ENGINES.is_dir() and places.engine_dir() != places.SERVICE_ENGINES:
+            click.echo("It is for this user alone. To build the service's, run this with `sudo -u swallowd`.")

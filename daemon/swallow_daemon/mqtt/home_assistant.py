@@ -22,24 +22,31 @@ def discovery(device: str, slug: str, topic: str) -> dict[str, dict[str, object]
             **state,
             "value_template": "{{ 'ON' if value_json.commissioned else 'OFF' }}",
         },
+        # An event is lost on a Home Assistant that is away, and a retained state is not.
+        ("binary_sensor", "open_alerts"): {
+            "state_topic": f"{topic}/open_alerts",
+            "json_attributes_topic": f"{topic}/open_alerts",
+            "device_class": "problem",
+            "value_template": "{{ 'ON' if value_json['count'] else 'OFF' }}",
+        },
         # An event's type says where its input came from, so that no automation takes a replay for a resident.
         **{
             ("event", name): {
                 "state_topic": f"{topic}/{name}",
                 "event_types": ["live", "recording", "simulated"],
-                "value_template": "{{ dict(value_json, event_type=value_json.input) | to_json }}",
+                "value_template": _event("input"),
             }
             for name in ("swallow", "meal")
         },
         ("event", "alert"): {
             "state_topic": f"{topic}/alert",
             "event_types": list(QUIET_S),
-            "value_template": "{{ dict(value_json, event_type=value_json.rule) | to_json }}",
+            "value_template": _event("rule"),
         },
     }
     return {
         f"homeassistant/{component}/swallowd-{slug}/{name}/config": {
-            "name": name.capitalize(),
+            "name": name.capitalize().replace("_", " "),
             "unique_id": f"swallowd-{slug}-{name}",
             "availability_topic": f"{topic}/availability",
             "device": {"identifiers": [f"swallowd-{slug}"], "name": device, "model": "swallowd"},
@@ -48,3 +55,9 @@ def discovery(device: str, slug: str, topic: str) -> dict[str, dict[str, object]
         }
         for (component, name), entity in entities.items()
     }
+
+
+def _event(type_field: str) -> str:
+    """A template that fires no event for a late message."""
+    event = f"dict(value_json, event_type=value_json.{type_field})"
+    return "{{ '' if value_json.get('late') else " + event + " | to_json }}"
