@@ -45,6 +45,7 @@ class RealSense(LiveSource):
         self.camera = Camera()
         self._origin_s: float | None = None
         self._distrusted_until_s = -math.inf
+        self._restarted = False
 
     def frames(self) -> Generator[Frame, None, None]:
         remedy: Remedy | None = None
@@ -93,7 +94,8 @@ class RealSense(LiveSource):
     def _checked(self, note: dict[str, Any], child: CameraChild) -> Frame | None:
         arrived_s = note["arrived_s"]
         self._origin_s = self._origin_s or arrived_s
-        frame = Frame(child.slots[note["slot"]], arrived_s - self._origin_s, self.camera, note["lost"], note["skipped"])
+        depth, time_s = child.slots[note["slot"]], arrived_s - self._origin_s
+        frame = Frame(depth, time_s, self.camera, note["lost"], note["skipped"], self._restarted)
         if note["counter_reset"]:
             # It points to a fault on the bus, so a gap is left that no window spans.
             self._report("The camera's frame counter has started over.")
@@ -102,7 +104,7 @@ class RealSense(LiveSource):
             return None
         if self.problem:
             log.info("The camera is sending frames again.")
-        self.problem = None
+        self.problem, self._restarted = None, False
         if not self.bad_frames:
             self.recovery.good_frame(arrived_s)
         return frame
@@ -117,6 +119,7 @@ class RealSense(LiveSource):
         elif "camera" in note:
             self.camera, self.facts = Camera(**note["camera"]), note["facts"]
             self.recovery.started(now_s)
+            self._restarted = True
             log.info("Camera: %s", ", ".join(f"{fact} {value}" for fact, value in self.facts.items() if value))
             if self.facts["usb"].startswith("2"):
                 log.warning("The camera is on USB 2, where it may drop frames. Use a USB 3 port and cable.")
