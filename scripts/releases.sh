@@ -74,14 +74,11 @@ link_system_tensorrt() {
     ln -s "$(dirname "$tensorrt")" "$(dirname "$tensorrt")"-*-info "$1"/lib/python*/site-packages/
 }
 
-# check_release RELEASE: as the service's user, with the defaults and with each instance's configuration.
+# check_release RELEASE: as the service's user, with each instance's configuration, or else with the defaults.
 check_release() {
-    doctor="runuser -u swallowd -- env -C / $home/$1/bin/swallowd doctor --software"
-    # shellcheck disable=SC2086
-    run $doctor || return
     for file in "$root"/etc/swallowd/*.yaml; do
-        # shellcheck disable=SC2086
-        [ ! -e "$file" ] || run $doctor --config "$file" || return
+        [ -e "$file" ] || file=
+        run runuser -u swallowd -- env -C / "$home/$1/bin/swallowd" doctor --software ${file:+--config "$file"} || return
     done
 }
 

@@ -23,6 +23,7 @@ STATE, OPEN_ALERTS = "sensor.room_12_state", "binary_sensor.room_12_open_alerts"
 @contextmanager
 def home_assistant(folder, broker):
     """The changes of its entities."""
+    (folder / "configuration.yaml").touch()
     script, changes = Path(__file__).with_name("home_assistant_core.py"), Heard()
     command = [os.environ["HOME_ASSISTANT_PYTHON"], script, folder, str(broker.port), str(free_ports(1)[0])]
     with (
@@ -55,6 +56,7 @@ def test_states_events_and_alerts_reach_it_and_old_messages_fire_nothing(program
     with closing(Journal(stage.state, 400)) as journal:
         long_ago = Moment(time.time() - 90 * DAY_S, 0).fields()
         journal.append([{"type": "alert", "rule": "trend", "text": "Old", **long_ago}])
+        journal.keep_up(journal.clock.now())
     broker = Mosquitto(program("mosquitto"), tmp_path)
     keys = {"source": {"kind": "simulator", "seed": 800_001}, "mqtt": broker.keys}
     with broker, home_assistant(tmp_path, broker) as changes, broker.heard("swallowd/room-12/alert") as sent:

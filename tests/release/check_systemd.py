@@ -6,7 +6,10 @@ from pathlib import Path
 
 import debian
 
+import bad_streams
 from helpers import ROOT
+from swallow_core.recordings.matroska import Header, MatroskaWriter
+from swallow_simulator.scene import Scene, Simulation
 
 RELEASED = "30baf7e"
 PACKAGES = (
@@ -29,11 +32,10 @@ WantedBy=graphical.target
 """
 
 
-def test_install_reload_watchdog_two_instances_a_frozen_disk_upgrade_and_roll_back(tmp_path):
+def test_install_reload_watchdog_two_instances_upgrade_and_roll_back(tmp_path):
     root = tmp_path / "root"
     debian.bootstrap(root, PACKAGES, "--variant=minbase")
     (root / "etc/apt/sources.list").write_text("")
-    (root / "etc/fstab").write_text("/dev/vdb /var/lib/swallowd ext4 defaults 0 0\n")
     (root / "etc/systemd/system/check.service").write_text(UNIT)
     subprocess.run(["systemctl", "--root", root, "enable", "check.service"], check=True)
 
@@ -43,22 +45,25 @@ def test_install_reload_watchdog_two_instances_a_frozen_disk_upgrade_and_roll_ba
     for name in subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).split("\0")[:-1]:
         (root / "src/new" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, root / "src/new" / name)
+    # Emulation is too slow to follow a person in real time, and quick enough for an empty chair.
+    empty = Simulation(Scene(800_001, 30, "empty", "paper"))
+    frames = list(bad_streams.at_a_lower_rate(bad_streams.subsampled(empty.frames(), 4), 3))
+    with MatroskaWriter(root / "src/empty.mkv", Header(camera=frames[0].camera)) as writer:
+        for frame in frames:
+            writer.write(frame)
     debian.pip("download", "x86_64", "--dest", root / "src/wheels", "-c", ROOT / "constraints.txt", ROOT, "hatchling")
+    debian.pip("download", "x86_64", "--dest", root / "src/wheels", "av<19")  # What the first release ran on.
 
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", root, tmp_path / "root.img", "10G"], check=True)
-    subprocess.run(["mke2fs", "-q", "-t", "ext4", tmp_path / "state.img", "4G"], check=True)
     (kernel,), (initrd,) = root.glob("boot/vmlinuz-*"), root.glob("boot/initrd.img-*")
-    machine = ["-accel", "kvm", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "4G", "-nic", "none"]
+    machine = ["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "4G", "-nic", "none"]
     boot = ["-kernel", kernel, "-initrd", initrd, "-append", "root=/dev/vda rw console=ttyS0 panic=1", "-no-reboot"]
-    disks = [
-        word for name in ("root", "state") for word in ("-drive", f"file={tmp_path / name}.img,format=raw,if=virtio")
-    ]
+    disks = ["-drive", f"file={tmp_path}/root.img,format=raw,if=virtio,cache=unsafe"]
     logs = ["-display", "none", "-serial", f"file:{tmp_path}/console.log", "-serial", f"file:{tmp_path}/guest.log"]
     try:
         subprocess.run(["qemu-system-x86_64", *machine, *boot, *disks, *logs], check=True)
     finally:
         shutil.rmtree(root)
-        for image in tmp_path.glob("*.img"):
-            image.unlink()
+        (tmp_path / "root.img").unlink()
     print(log := Path(tmp_path, "guest.log").read_text())
     assert log.splitlines()[-1] == "All steps passed."

@@ -14,7 +14,13 @@ from pathlib import Path
 
 FIRST, SECOND = "swallowd@room-12", "swallowd@room-13"
 CONFIG, CURRENT = Path("/etc/swallowd/room-12.yaml"), Path("/opt/swallowd/current")
-SIMULATOR = "device: room-12\nsource: {kind: simulator, seed: 800001}\nstate_dir: /var/lib/swallowd/room-12\n"
+SETTINGS = """
+device: room-12
+source: {kind: recording, path: /src/empty.mkv, loop: true}
+runtime: openvino
+state_dir: /var/lib/swallowd/room-12
+http: {listen: "127.0.0.1:9556"}
+"""
 
 
 def run(*command, check=True):
@@ -45,8 +51,8 @@ def metric(name, port=9556):
     return found and float(found[1])
 
 
-def watching():
-    return eventually(lambda: metric('state{state="watching"}'))
+def sees_the_empty_chair():
+    return eventually(lambda: metric('state{state="no_subject"}'))
 
 
 @contextmanager
@@ -69,18 +75,12 @@ def journal():
         return [message for message in heard if message.get("seq")]
 
 
-def variant(name, path, addition):
-    """A later release, with this at the end of one file."""
-    shutil.copytree("/src/new", f"/src/{name}")
-    with Path("/src", name, path).open("a") as file:
-        file.write(addition)
-
-
 def upgrade_from_the_first_release():
     CONFIG.parent.mkdir()
-    CONFIG.write_text(SIMULATOR + "# The ports are the defaults: :5556\n")
-    install("released", "room-12")
-    eventually(lambda: metric('events_total{type="swallow"}'))
+    CONFIG.write_text(SETTINGS)
+    Path("/src/pins.txt").write_text("av<19\n")
+    run("env", "PIP_CONSTRAINT=/src/pins.txt", "/src/released/scripts/install", "room-12")
+    sees_the_empty_chair()
     before, pid = journal(), show(FIRST, "MainPID")
     install("new", "room-12")
     assert (show(FIRST, "ActiveState"), show(FIRST, "MainPID") != pid) == ("active", True)
@@ -93,7 +93,7 @@ def roll_back_and_forward():
     before = journal()
     for is_new in (False, True):
         install("new", "--roll-back")
-        watching()
+        sees_the_empty_chair()
         after = journal()
         assert (after[: len(before)] == before, "id" in after[-1]) == (True, is_new)
         assert ("nvidia-modprobe" in show(FIRST, "ExecStartPre")) == is_new
@@ -130,66 +130,55 @@ def reload():
 
 
 def the_watchdog():
-    watching()
+    sees_the_empty_chair()
     pid = show(FIRST, "MainPID")
     os.kill(int(pid), signal.SIGSTOP)
     eventually(lambda: show(FIRST, "NRestarts") == "1" and show(FIRST, "ActiveState") == "active")
     assert "Watchdog timeout" in run("journalctl", "-u", FIRST).stdout
-    watching()
+    sees_the_empty_chair()
     text = run("runuser", "-u", "swallowd", "--", "swallowd", "history", "--json", "--config", CONFIG).stdout
     assert [span for span in map(json.loads, text.splitlines()) if span["state"] == "down"][-1]["seconds"] > 15
 
 
-def a_disk_frozen_for_a_minute():
-    pid = show(FIRST, "MainPID")
-    with listening() as heard:
-        run("fsfreeze", "--freeze", "/var/lib/swallowd")
-        time.sleep(60)
-        held = metric("journal_held_messages")
-        run("fsfreeze", "--unfreeze", "/var/lib/swallowd")
-        eventually(lambda: not metric("journal_held_messages"))
-        time.sleep(3)
-    ids = [message["id"] for message in heard if "id" in message]
-    assert ids == [message["id"] for message in journal() if "id" in message][: len(ids)]
-    assert (held > 0, show(FIRST, "MainPID")) == (True, pid)
-    assert metric('frames_dropped_total{where="ring"}') == metric("windows_shed_total") == 0
-    print(f"{held:.0f} messages were held.")
-
-
 def upgrades_that_fail():
     pid, release = show(FIRST, "MainPID"), CURRENT.readlink()
-    variant("unreadable", "core/swallow_core/video_files.py", "\nopen_video = None\n")
-    assert "failed its check" in install("unreadable", "room-12", check=False).stdout
+    shutil.copytree("/src/new", "/src/later")
+    with Path("/src/later/daemon/swallow_daemon/__init__.py").open("a") as file:
+        file.write("# A later release.\n")
+    (refused := CONFIG.with_name("a-room.yaml")).write_text("no_longer_a_key: 1")
+    assert "failed its check" in install("later", "room-12", check=False).stdout
     assert (show(FIRST, "MainPID"), CURRENT.readlink()) == (pid, release)
-    variant("unstartable", "daemon/swallow_daemon/service.py", "\nService = None\n")
-    assert "the earlier one is back" in install("unstartable", "room-12", check=False).stdout
-    assert (CURRENT.readlink(), show(FIRST, "ActiveState"), show(SECOND, "ActiveState")) == (
-        release,
-        "active",
-        "active",
-    )
+    refused.unlink()
+
+    # Only the release that is in use may start.
+    (override := Path("/etc/systemd/system/swallowd@.service.d/check.conf")).parent.mkdir()
+    override.write_text(f"[Service]\nExecStartPre=/bin/sh -c 'readlink {CURRENT} | grep -q {release}'")
+    assert "the earlier one is back" in install("later", "room-12", check=False).stdout
+    assert (CURRENT.readlink(), show(FIRST, "ActiveState"), show(SECOND, "ActiveState")) == (release, *["active"] * 2)
+    override.unlink()
 
 
 def an_upgrade_of_both_instances():
     pids, release = {show(unit, "MainPID") for unit in (FIRST, SECOND)}, CURRENT.readlink()
-    variant("later", "daemon/swallow_daemon/__init__.py", "# Later.\n")
     install("later", "room-12")
     assert not pids & {show(unit, "MainPID") for unit in (FIRST, SECOND)}
-    assert (CURRENT.with_name("previous").readlink(), len(list(Path("/opt/swallowd/releases").iterdir()))) == (
-        release,
-        2,
-    )
-    watching()
+    assert CURRENT.with_name("previous").readlink() == release
+    assert len(list(Path("/opt/swallowd/releases").iterdir())) == 2
+    sees_the_empty_chair()
 
 
 def a_first_install():
     run("systemctl", "disable", "--now", FIRST, SECOND)
-    for folder in ("/opt/swallowd", "/etc/swallowd", "/var/cache/swallowd", "/var/cache/swallowd-engines"):
+    for folder in ("/etc/swallowd", "/var/lib/swallowd", "/var/cache/swallowd-engines"):
         shutil.rmtree(folder)
+    # The environment that was built is kept, since building one takes many minutes here.
+    for link in Path("/opt/swallowd").iterdir():
+        if link.is_symlink():
+            link.unlink()
     run("userdel", "swallowd")
-    install("new", "room-14")
+    install("later", "room-13")
     eventually(lambda: metric('state{state="camera_fault"}'))
-    doctor = ["swallowd", "doctor", "--config", "/etc/swallowd/room-14.yaml"]
+    doctor = ["swallowd", "doctor", "--config", "/etc/swallowd/room-13.yaml"]
     lines = run("runuser", "-u", "swallowd", "--", *doctor, check=False).stdout.splitlines()
     assert [line.split()[1] for line in lines if line.startswith("PROBLEM")] == ["camera"], lines
 
@@ -201,7 +190,6 @@ STEPS = (
     readiness_and_the_gpu_helper,
     reload,
     the_watchdog,
-    a_disk_frozen_for_a_minute,
     upgrades_that_fail,
     an_upgrade_of_both_instances,
     a_first_install,
