@@ -60,6 +60,7 @@ def test_real_files_are_read(rs, samples, tmp_path):
     for path, frames in ((samples / "d435-office.bag", 2), (tmp_path / "office.db3", 2), (samples / "mannequin", 90)):
         result = swallowd("analyze", path)
         assert (result.exit_code, f"read {frames} frames" in result.stdout) == (0, True)
+    assert "no_subject" in swallowd("analyze", samples / "d435-office.bag").stdout
     (tmp_path / "cut.bag").write_bytes((samples / "d435-office.bag").read_bytes()[:500_000])
     assert "cut off" in refusal(swallowd("analyze", tmp_path / "cut.bag"))
 

@@ -56,7 +56,8 @@ def test_install_reload_watchdog_two_instances_upgrade_and_roll_back(tmp_path):
 
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", root, tmp_path / "root.img", "10G"], check=True)
     (kernel,), (initrd,) = root.glob("boot/vmlinuz-*"), root.glob("boot/initrd.img-*")
-    machine = ["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "4G", "-nic", "none"]
+    # A processor without AVX2, whose gather instructions QEMU 7.2 gets wrong.
+    machine = ["-accel", "tcg", "-cpu", "Westmere", "-smp", "2", "-m", "4G", "-nic", "none"]
     boot = ["-kernel", kernel, "-initrd", initrd, "-append", "root=/dev/vda rw console=ttyS0 panic=1", "-no-reboot"]
     disks = ["-drive", f"file={tmp_path}/root.img,format=raw,if=virtio,cache=unsafe"]
     logs = ["-display", "none", "-serial", f"file:{tmp_path}/console.log", "-serial", f"file:{tmp_path}/guest.log"]

@@ -17,7 +17,6 @@ CONFIG, CURRENT = Path("/etc/swallowd/room-12.yaml"), Path("/opt/swallowd/curren
 SETTINGS = """
 device: room-12
 source: {kind: recording, path: /src/empty.mkv, loop: true}
-runtime: openvino
 state_dir: /var/lib/swallowd/room-12
 http: {listen: "127.0.0.1:9556"}
 """

@@ -128,7 +128,7 @@ class Delivery:
             return BLIND
         if self._stale_s == now_s and self.bad_for_a_gap:
             return STALE
-        if 1 / frame.camera.fps > _LONGEST_INTERVAL_S:
+        if self._sparse and 1 / frame.camera.fps > _LONGEST_INTERVAL_S:
             return LOW_RATE
         if self._sparse or now_s < self._gaps_over_s:
             return STALE if now_s - self._stale_s < _INTERVALS_SPAN_S else TOO_FEW

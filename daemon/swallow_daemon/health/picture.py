@@ -16,7 +16,7 @@ from swallow_core.preprocessing import Preprocessor
 from swallow_kernels import shrink
 from swallow_kernels.jit import F32
 
-NOISY = "The picture has too much noise to show a swallow. Move the camera closer, clean it, and keep sunlight off."
+NOISY = "The picture has too much noise or shake to show a swallow. Move the camera closer, steady it, and clean it."
 COARSE = "The resolution is too coarse to show a swallow. Move the camera closer, or raise source.width and height."
 COARSE_UNIT = "The depth unit is too coarse to show a swallow. Set the camera's to 1 mm or less."
 
