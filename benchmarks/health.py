@@ -48,6 +48,17 @@ def spoilt(frames, seed):
         yield f"A unit of {unit_mm} mm", bad.in_units_of(frames, unit_mm)
     for noise_mm in (1, 2, 4, 8):
         yield f"White noise of {noise_mm} mm added", bad.with_white_noise(frames, noise_mm, seed)
+    for _ in range(4):
+        yield "Several of these at once, drawn at random", mixed(frames, rng)
+
+
+def mixed(frames, rng):
+    """A little of everything, each part close to its limit."""
+    frames = bad.subsampled(frames, int(rng.integers(1, 4)))
+    frames = bad.with_white_noise(frames, rng.uniform(0, 1.5), int(rng.integers(1000)))
+    frames = bad.in_units_of(frames, rng.choice([1, 2]))
+    frames = bad.at_a_lower_rate(frames, int(rng.integers(1, 4)))
+    return bad.randomly_lost(frames, rng.uniform(0, 0.3), int(rng.integers(1000)))
 
 
 def measure(name, simulation, frames):
