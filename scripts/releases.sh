@@ -71,7 +71,9 @@ build_release() {
 # TensorRT comes from JetPack alone. The system's other packages were built for another NumPy, and stay hidden.
 link_system_tensorrt() {
     tensorrt=$(/usr/bin/python3 -c 'import importlib.util as u; print(u.find_spec("tensorrt").origin)')
-    ln -s "$(dirname "$tensorrt")" "$(dirname "$tensorrt")"-*-info "$1"/lib/python*/site-packages/
+    for part in "${tensorrt%/*}" "${tensorrt%/*}"-*-info; do
+        [ ! -e "$part" ] || ln -s "$part" "$1"/lib/python*/site-packages/
+    done
 }
 
 # check_release RELEASE: as the service's user, with each instance's configuration, or else with the defaults.

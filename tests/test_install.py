@@ -1,14 +1,20 @@
-"""The base install outside the checkout: from a wheel on Python 3.10, and from a git URL."""
+"""The base install outside the checkout: from a wheel on Python 3.10, and from a git URL. Neither is pinned."""
 
+import ctypes.util
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, Daemon, events
+from helpers import ROOT, Daemon, events, eventually, write_config
+from swallow_vfss.phantom.study import Phantom
+from swallow_vfss.study import PHANTOM_MARK
+from swallow_vfss.video_writer import VideoWriter
 
 
 def call(*command, cwd=None):
@@ -20,7 +26,7 @@ def call(*command, cwd=None):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
-def test_the_demo_finds_swallows_and_a_plain_subscriber_hears_them(way, tmp_path, lacking):
+def test_the_demo_finds_swallows_and_recordings_and_videos_are_read(way, tmp_path, lacking, meal):
     python = os.environ.get("PYTHON_310", "python3.10") if way == "wheel" else sys.executable
     if not shutil.which(python) or subprocess.run([python, "--version"], capture_output=True).returncode:
         lacking("Install python3.10, or name it in PYTHON_310.")
@@ -54,3 +60,28 @@ def test_the_demo_finds_swallows_and_a_plain_subscriber_hears_them(way, tmp_path
     ]
     assert "No pass for simulated input" in results[0].stdout
     assert ".[train]" in results[1].stderr
+
+    (tmp_path / "pyrealsense2.py").unlink()
+    recordings = {meal: 420}
+    if samples := os.environ.get("SWALLOWD_SAMPLES"):
+        recordings[Path(samples, "mannequin")] = 90
+        if ctypes.util.find_library("usb-1.0"):
+            recordings[Path(samples, "d435-office.bag")] = 2
+    for path, frames in recordings.items():
+        assert f"read {frames} frames" in call(programs / "swallowd", "analyze", path, cwd=tmp_path)
+        config = write_config(tmp_path, source={"kind": "recording", "path": str(path), "loop": True})
+        with Daemon(programs / "swallowd", "run", "--config", config, cwd=tmp_path) as daemon:
+            eventually(lambda frames=frames: (daemon.metric("swallowd_frames_total") or 0) > min(frames, 100))
+
+    call(
+        programs / "pip",
+        "install",
+        "--no-compile",
+        f"swallowd[vfss] @ {requirement if way == 'git' else requirement.as_uri()}",
+    )
+    phantom = Phantom(800_001)
+    with VideoWriter(tmp_path / "study.mp4", phantom.fps, PHANTOM_MARK) as writer:
+        for frame in phantom.frames():
+            writer.write(frame)
+    verdict = json.loads(call(programs / "swallow-vfss", "read", "study.mp4", "--json", cwd=tmp_path))
+    assert verdict["verdict"] == "positive"

@@ -187,8 +187,8 @@ class Service:
             self.room.clock_stepped(step_s)
         monitor.heartbeat()
         self.room.beat()
-        if self.room.open_alerts is not None:
-            self._bridge.part.show_alerts(self.room.open_alerts.values())
+        if (open_alerts := self.room.books.open_alerts) is not None:
+            self._bridge.part.show_alerts(open_alerts.values())
         # Only this loop feeds the watchdog. A missing camera is reported, as a restart would not cure it.
         systemd.notify("WATCHDOG=1", f"STATUS={monitor.state}. {self._journal.problem or ''}".strip())
 

@@ -149,6 +149,18 @@ def test_the_install_script_reaches_jetpacks_tensorrt_and_picks_free_ports(tmp_p
     assert steps.index("doctor --software --config") < steps.index("current.new")
 
 
+def test_a_jetson_takes_tensorrt_from_the_system_and_nothing_else(tmp_path):
+    names = ("tensorrt/__init__.py", "tensorrt-10.3.0.dist-info/METADATA", "scipy/__init__.py")
+    write(tmp_path / "system", dict.fromkeys(names, ""))
+    (packages := tmp_path / "venv/lib/python3.10/site-packages").mkdir(parents=True)
+    command = ["sh", "-ec", '. scripts/releases.sh; link_system_tensorrt "$0"', tmp_path / "venv"]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(tmp_path / "system")}, check=True)
+    assert sorted(path.name for path in packages.iterdir() if path.exists()) == [
+        "tensorrt",
+        "tensorrt-10.3.0.dist-info",
+    ]
+
+
 def test_an_upgrade_keeps_the_extras_that_an_admin_added(tmp_path):
     packages = "opt/swallowd/lib/python3.11/site-packages"
     write(tmp_path, {f"{packages}/{name}.dist-info/RECORD": "" for name in ("pydicom-3.0.2", "tensorrt_cu12-10.9.0")})

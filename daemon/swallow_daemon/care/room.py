@@ -8,7 +8,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -19,15 +18,15 @@ from swallow_core.errors import UserError
 from swallow_core.frames import Frame
 from swallow_daemon.care import upkeep
 from swallow_daemon.care.bedside import LEAD_IN_S, Trial
+from swallow_daemon.care.bookkeeping import Bookkeeping
 from swallow_daemon.care.chewing import ChewCounter
 from swallow_daemon.care.clips import ClipRecorder, Wish
-from swallow_daemon.care.ledger import Job, Ledger
+from swallow_daemon.care.ledger import Ledger
 from swallow_daemon.care.local_time import LocalTime
 from swallow_daemon.care.outages import Outages
-from swallow_daemon.care.publishing import Publisher, Unpublished, unpublished
 from swallow_daemon.care.records import Swallow
 from swallow_daemon.care.seat import Seat
-from swallow_daemon.care.sitting import Sitting, still_there
+from swallow_daemon.care.sitting import Sitting
 from swallow_daemon.care.store import Resident, Store
 from swallow_daemon.care.viewfinder import Viewfinder
 from swallow_daemon.clock import Clock
@@ -48,16 +47,6 @@ _CLOSE_WITHIN_S = 2.0
 _NEAR_MISS = 0.5
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """What the ledger's thread has read from the records."""
-
-    asked_about: Resident | None
-    resident: Resident | None
-    unpublished: list[Unpublished]
-    open_alerts: dict[int, str]
-
-
 class Room:
     monitor: Monitor
     sitting: Sitting
@@ -67,8 +56,6 @@ class Room:
         self.viewfinder = Viewfinder()
         self.trial: Trial | None = None
         self.status: Message = {}
-        self.open_alerts: dict[int, str] | None = None
-        """The rule of each by its number. None until the records have been read."""
         self.status_s = self.paused_until_s = -math.inf
         self.trace: deque[tuple[float, float]] = deque(maxlen=1000)
         self.events: deque[tuple[float, Message]] = deque(maxlen=30)
@@ -79,11 +66,8 @@ class Room:
         self._frame_s = self._upkept_s = -math.inf
         self._unstored: dict[str, Sitting] = {}
         """By their ids, the events that went out with a null `seq`."""
-        self._publisher = Publisher()
-        self._reading: Future[_Reading | None] | None = None
-        self._to_settle: list[Future[None]] = []
-        self._settling: list[Future[None]] = []
         self.ledger = Ledger(config.state_dir, self._recover)
+        self.books = Bookkeeping(self.ledger)
         self._outages = Outages(self.ledger, clock)
 
     # What the daemon tells it.
@@ -166,11 +150,11 @@ class Room:
         if now.clock_s - self._upkept_s >= upkeep.EVERY_S:
             self._upkept_s = now.clock_s
             self.ledger.attempt(partial(upkeep.keep_up, config=self.config, now_s=now.wall_s))
-        self._ask_ledger()
+        self.books.start_round(self.sitting, self.monitor)
 
     def settle(self, within_s: float) -> None:
-        """In place of the loop, wait until the room has `settled`."""
-        settled, deadline_s = self.settled(), time.monotonic() + within_s
+        """In place of the loop, wait until the books have `settled`."""
+        settled, deadline_s = self.books.settled(), time.monotonic() + within_s
         while not settled.done() and time.monotonic() < deadline_s:
             self.monitor.outbox.deliver()
             self.carry_out_orders()
@@ -198,9 +182,7 @@ class Room:
                     future.set_result(action())
                 except UserError as error:
                     future.set_exception(error)
-        self._take_reading()
-        if self._settling or (self._to_settle and self.monitor.outbox.empty):
-            self._ask_ledger()
+        self.books.poll(self.sitting, self.monitor)
 
     def choose(self, resident: Resident | None) -> None:
         """A sitting that was nobody's becomes theirs from its start, since one person has sat there throughout."""
@@ -215,17 +197,11 @@ class Room:
             self.sitting.assign(resident)
 
     def release(self, resident: Resident) -> None:
-        """End their sitting. Once the room has `settled`, an erasure finds all that there is of them."""
+        """End their sitting. Once the books have `settled`, an erasure finds all that there is of them."""
         if self.sitting.resident and self.sitting.resident.id == resident.id:
             self._vacate()
         if self.trial and self.trial.resident.id == resident.id:
             self.trial = None
-
-    def settled(self) -> "Future[None]":
-        """Done once all that has happened so far is in the records, published, and in the journal."""
-        self._to_settle.append(future := Future[None]())
-        future.set_running_or_notify_cancel()  # So that whoever gives up waiting cannot cancel it.
-        return future
 
     def pause(self, on: bool) -> None:
         now = self.clock.now()
@@ -246,30 +222,6 @@ class Room:
         self.trial = None
 
     # The inside.
-
-    def _ask_ledger(self) -> None:
-        """One question at a time, so that a stalled disk gathers no queue of them."""
-        if self._reading:
-            return
-        self._publisher.mark_stored(self.ledger)
-        if self.monitor.outbox.empty:
-            self._settling += self._to_settle
-            self._to_settle = []
-        save = self.sitting.save(self.clock.now().clock_s)
-        self._reading = self.ledger.attempt(partial(_save_and_read, save, self.sitting.resident))
-
-    def _take_reading(self) -> None:
-        if not (self._reading and self._reading.done()):
-            return
-        reading, self._reading = self._reading.result(), None
-        if not reading:
-            return
-        self.open_alerts = reading.open_alerts
-        if reading.asked_about and reading.asked_about is self.sitting.resident:
-            self.sitting.refresh(reading.resident, self.clock.now().clock_s)
-        self._publisher.send(reading.unpublished, self.monitor.publish)
-        while self._settling and not reading.unpublished:
-            self._settling.pop().set_result(None)
 
     def _recover(self, store: Store) -> None:
         # The first condition is there so that SQLite uses the index of unpublished meals.
@@ -321,10 +273,3 @@ class Room:
     def _wish(self, why: str, start_s: float, end_s: float) -> None:
         if resident := self._clip_owner:
             self._clips.wish(Wish(why, start_s, end_s, self.clock.now().wall_s, resident))
-
-
-def _save_and_read(save: Job | None, seated: Resident | None, store: Store) -> _Reading:
-    if save:
-        save(store)
-    open_alerts = store.rows("SELECT id, kind FROM alerts WHERE acknowledged_s IS NULL")
-    return _Reading(seated, still_there(store, seated), list(unpublished(store)), dict(map(tuple, open_alerts)))

@@ -62,7 +62,7 @@ class Live(Page):
             "resident_id": resident and resident.id,
             "verified": bool(resident and resident.verified_model == room.sitting.model),
             "meal": room.sitting.meal_id,
-            "alerts": list(room.open_alerts or ()),
+            "alerts": list(room.books.open_alerts or ()),
             "trace": [
                 (round(s - now.clock_s, 2), round(v, 2)) for s, v in list(room.trace) if now.clock_s - s < TRACE_S
             ],

@@ -76,7 +76,7 @@ class OneResident(_Records):
             if editing.resident_named(self.store, self.text("name")) != resident:
                 raise UserError("Nothing was erased. Type their pseudonym to confirm.")
             await self.order(partial(self.room.release, resident))
-            settled = await self.order(self.room.settled)
+            settled = await self.order(self.room.books.settled)
             await self.outcome(settled, "Nothing was erased, because the disk is not responding. Try again.")
             text = await self.aside(lambda store: personal_data.erase(store, resident))
             self.show("erased.html", text=text)
