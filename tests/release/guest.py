@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import time
+import traceback
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
@@ -196,12 +197,14 @@ STEPS = (
 
 if __name__ == "__main__":
     print(run("systemctl", "--version").stdout.splitlines()[0], "under", run("systemd-detect-virt").stdout.strip())
+    failed = 0
     for step in STEPS:
         began_s = time.monotonic()
         try:
             step()
-        except Exception:
-            print(run("journalctl", "--lines", "60").stdout)
-            raise
-        print(f"ok: {step.__name__.replace('_', ' ')}, in {time.monotonic() - began_s:.0f} s")
-    print("All steps passed.")
+        except Exception:  # A run takes too long to stop at the first failure.
+            print(run("journalctl", "--lines", "40").stdout, traceback.format_exc())
+            failed += 1
+        else:
+            print(f"ok: {step.__name__.replace('_', ' ')}, in {time.monotonic() - began_s:.0f} s")
+    print(f"{failed} steps failed." if failed else "All steps passed.")
