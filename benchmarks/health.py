@@ -34,7 +34,7 @@ def spoilt(frames, seed):
     rng = np.random.default_rng(seed)
     yield "Unspoilt", frames
     for sent, lost in (*BURSTS, (330, 18)):
-        yield f"{sent} frames come, {lost} are lost", bad.in_bursts(frames, sent, lost)
+        yield f"Frames: {sent} on, {lost} off", bad.in_bursts(frames, sent, lost)
     for share in (0.3, 0.5, 0.6, 0.8):
         yield f"{share:.0%} of frames lost at random", bad.randomly_lost(frames, share, seed)
     for step in (2, 3, 4, 6):
@@ -89,7 +89,7 @@ def person(seed):
     return [*rows, measure(f"A healthy D435 at {distance_mm // 10} cm, at a meal", simulation, simulation.frames())]
 
 
-def main(people=40, first_seed=400_000):
+def main(people=32, first_seed=410_000):
     totals = defaultdict(lambda: np.zeros(8))
     for rows in each(person, range(first_seed, first_seed + people), "People"):
         for name, figures in rows:

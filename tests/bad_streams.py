@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from swallow_core.crops import MAX_GAP_S
 from swallow_core.detection import Detection
 from swallow_core.matching import match
 from swallow_daemon.journal.outbox import Outbox
@@ -82,24 +81,16 @@ def in_units_of(frames, unit_mm):
 
 
 class Watched:
-    """What the monitor makes of these frames. As in the daemon, a gap is a fault once it has lasted 0.45 s."""
+    """What a subscriber hears of these frames, with states placed by their `stream_s` as events are by theirs."""
 
     def __init__(self, engine, frames):
-        self.messages, self.changes = [], [(0.0, "starting", None)]
+        self.messages = []
         monitor = Monitor(engine, Outbox(self.messages.append), device="room", source="simulated")
-
-        def note(time_s):
-            if (monitor.state, monitor.detail) != self.changes[-1][1:]:
-                self.changes.append((time_s, monitor.state, monitor.detail))
-
         for frame in frames:
-            if frame.time_s - monitor.stream_s > MAX_GAP_S:
-                monitor.frame_overdue()
-                note(monitor.stream_s + MAX_GAP_S)
             monitor.step(frame)
-            note(frame.time_s)
         monitor.finish()
         self.end_s = monitor.stream_s
+        self.changes = [(m["stream_s"], m["state"], m["detail"]) for m in self.messages if m["type"] == "status"]
         events = [message for message in self.messages if "start_s" in message]
         self.found = [Detection(m["start_s"], m["end_s"], m["kind"], m["confidence"]) for m in events]
 

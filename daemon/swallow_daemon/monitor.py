@@ -1,5 +1,6 @@
 """The pipeline's results as messages. `run` and `analyze` both speak through here."""
 
+from swallow_core.crops import MAX_GAP_S
 from swallow_core.detection import Detection
 from swallow_core.frames import Frame, Input
 from swallow_core.stopwatch import Stopwatch
@@ -56,13 +57,16 @@ class Monitor:
         return self.outbox.store(self._message(kind, **fields))
 
     def step(self, frame: Frame, *, shed: bool = False) -> None:
-        if not self.paused:
-            self.stream_s = frame.time_s
-            self._report(self.checked.step(frame, shed=shed))
-            self._change_to(self.checked.state, self.checked.detail)
+        if self.paused:
+            return
+        if self.state != "starting" and frame.time_s - self.stream_s > MAX_GAP_S:
+            self.frame_overdue()
+        self.stream_s = frame.time_s
+        self._report(self.checked.step(frame, shed=shed))
+        self._change_to(self.checked.state, self.checked.detail)
 
     def frame_overdue(self) -> None:
-        """A gap is reported while it lasts, and not only once it is over."""
+        """The status has the last frame's time, which is where the gap begins."""
         if self.state not in ("paused", "camera_fault"):
             self._change_to("camera_fault", GAP)
 

@@ -87,7 +87,8 @@ def test_a_single_gap_is_only_a_short_gap_and_so_are_two_far_apart(engine, perso
     frames = person[0]
     watched = bad.Watched(engine, frames[:100] + frames[118:300] + frames[318:])
     assert [state for _, state, _ in watched.changes][1:] == ["watching", "camera_fault"] * 2 + ["watching"]
-    assert 1.2 < watched.seconds("camera_fault") < 2
+    assert watched.changes[2][0] == pytest.approx(frames[99].time_s)
+    assert watched.seconds("camera_fault") == pytest.approx(2 * (19 / 30 + 0.6), abs=0.1)
 
 
 @pytest.mark.parametrize(
