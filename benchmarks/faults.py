@@ -13,7 +13,7 @@ from staging import Stage, hearing, prepare_frames
 from swallow_simulator.scene import Scene
 from swallow_training.tables import table
 
-FAULTS = ("unplugged", "hung", "crashed", "frozen", "zeros", "usb2", "counter")
+FAULTS = ("unplugged", "hung", "crashed", "frozen", "loop", "zeros", "usb2", "bursts", "counter")
 
 
 def main(folder):

@@ -10,7 +10,7 @@ from swallow_training.evaluation import ACTIVE, QUIET, Outcome, Tally
 from swallow_training.tables import table
 
 _MOST_PEOPLE_LISTED = 20
-_SHOWN = ("rest", *ACTIVE, "watching", "obscured", "no_subject")
+_SHOWN = ("rest", *ACTIVE, "watching", "obscured", "no_subject", "camera_fault")
 
 
 def figures(outcomes: Sequence[Outcome]) -> dict[str, float | None]:

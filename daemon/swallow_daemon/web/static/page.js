@@ -77,7 +77,7 @@ function drawTrace(live) {
     const kind = event.kind === "unknown" ? "" : `, ${event.kind}`;
     return `${event.time} ${event.type === "swallow" ? "Swallow" : "Possible swallow"}${kind}`;
   });
-  if (!lines.length) lines.push("None seen so far.");
+  if (!lines.length) lines.push(live.state === "watching" ? "None seen so far." : "The camera cannot see any just now.");
   if (byId("events").textContent !== lines.join("")) {
     byId("events").replaceChildren(...lines.map((line) => Object.assign(document.createElement("li"), { textContent: line })));
   }
