@@ -34,7 +34,7 @@ def test_the_demo_finds_swallows_and_recordings_and_videos_are_read(way, tmp_pat
         call(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
         (requirement,) = tmp_path.glob("*.whl")
     elif (ROOT / ".git").exists():
-        requirement = f"git+{ROOT.as_uri()}"
+        requirement = f"git+file://localhost{ROOT}"
     else:
         lacking("This is not a git checkout.")
     call(python, "-m", "venv", tmp_path / "venv")

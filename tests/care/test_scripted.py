@@ -35,7 +35,7 @@ def test_two_meals_with_a_covered_throat_and_a_change_of_seat_and_then_an_erasur
     rig.play(800_001, None, script="empty", seconds=15)
     truths.append(truth_of(*rig.play(800_002, dine(10))))
     rig.monitor.fault("Unplugged.")
-    rig.wait(10)
+    rig.wait(11)
 
     meals = rig.store.meals("1 ORDER BY start_s")
     assert [meal.resident for meal in meals] == [first.id, None]
