@@ -235,3 +235,10 @@ def test_a_real_prometheus_scrapes_it_and_every_panel_and_rule_finds_its_metrics
     subprocess.run([program("promtool", "prometheus"), "check", "metrics"], input=text, text=True, check=True)
     names = set(re.findall(r"^# TYPE (swallowd\w+)", text, re.MULTILINE))
     assert [name for name in names if name not in manual and "_process_" not in name] == []
+
+
+def test_a_gpu_is_ready_before_the_service_and_the_onnxruntime_extra_brings_cuda():
+    (after,) = re.findall(r"^After=(.*)", (ROOT / "systemd/swallowd@.service").read_text(), re.MULTILINE)
+    assert {"nvpmodel.service", "nvidia-persistenced.service"} <= set(after.split())
+    needs = [Requirement(line) for line in metadata.requires("swallowd")]
+    assert [need.extras for need in needs if need.name == "onnxruntime-gpu"] == [{"cuda", "cudnn"}]
