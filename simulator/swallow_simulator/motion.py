@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from swallow_core.labels import VOWELS, Label
 from swallow_core.protocol import Step, steps_until
+from swallow_simulator.habits import Habits
 from swallow_simulator.meshes import Floats, ramp
-from swallow_simulator.person import Habits
 
 Script = Literal["meal", "tasks", "rest", "distractions", "empty", "protocol"]
 
@@ -29,6 +29,14 @@ _VOWEL_SHAPES = dict(
     )
 )
 _POSTURE = {"pitch": 1.2, "yaw": 2, "roll": 1, "lean": 0.25, "twist": 0.8, "x": 1.5, "y": 0.6, "z": 1.5}
+_TOP_SHARE = 0.95
+
+
+class Rise(NamedTuple):
+    """How far the larynx rose in a swallow, and how long it took to come within a twentieth of that."""
+
+    rise_mm: float
+    time_to_top_s: float
 
 
 class Motion:
@@ -62,6 +70,12 @@ class Motion:
         ]
         return self
 
+    def rise_in(self, swallow: Label) -> Rise:
+        first, end = np.searchsorted(self._times_s, [swallow.start_s, swallow.end_s])
+        lift_mm = self.curves["lift"][first : end + 1] - self.curves["lift"][first]
+        top = first + int(np.argmax(lift_mm >= _TOP_SHARE * lift_mm.max()))
+        return Rise(float(lift_mm.max()), float(self._times_s[top]) - swallow.start_s)
+
     def _obey(self, step: Step, start_s: float) -> None:
         self._now_s = max(self._now_s, start_s + self._rng.uniform(0.5, 1))
         once: dict[str, Callable[[], None]] = {name: partial(self.vowel, name) for name in VOWELS}
@@ -74,12 +88,14 @@ class Motion:
             while self._now_s < start_s + step.seconds - 5:
                 choices[self._rng.integers(len(choices))]()
 
-    def _improvise(self, script: Script, end_s: float) -> None:
-        rng = self._rng
-        vowels = [partial(self.vowel, name) for name in VOWELS]
+    def _distractions(self) -> list[Callable[[], None]]:
         others: list[Callable[[], None]] = [self.talk, self.chew, self.nod, self.turn, self.lean, self.breathe]
         others += [self.cough, self.yawn, self.talk, self.chew, self.reach] if self._hard else []
-        others.append(lambda: vowels[rng.integers(len(vowels))]())
+        return [*others, lambda: self.vowel(VOWELS[self._rng.integers(len(VOWELS))])]
+
+    def _improvise(self, script: Script, end_s: float) -> None:
+        rng, others = self._rng, self._distractions()
+        vowels = [partial(self.vowel, name) for name in VOWELS]
         swallowing: list[Callable[[], None]] = [self.eat, self.drink, self.drink, self.saliva, self.saliva]
         paper: list[Callable[[], None]] = [*vowels, self.breathe, self.eat, self.drink]
         self._now_s = rng.uniform(2, 3)
@@ -180,7 +196,7 @@ class Motion:
         self._took(rng.uniform(1.4, 2.2), "moving")
         if self._hard and rng.random() < 0.35:
             first_s, interval_s = self._now_s, rng.uniform(1.05, 1.6)
-            held = self._maybe(0.5, 0.15, 0.45)  # In half of all people the larynx stays up between gulps.
+            held = self._held_between_gulps()
             for _ in range(rng.integers(2, 6)):
                 seconds = interval_s * rng.uniform(0.95, 1.1)
                 self.sequential.add(self._swallow("drinking", seconds, lift_share=0.999 - held))
@@ -192,23 +208,41 @@ class Motion:
         self._pulse(start_s, 0.8, lowered_s - start_s - 0.8, 0.8, cup=self._hard, pitch=-rng.uniform(2, 14))
         self._now_s = max(self._now_s, lowered_s + 0.8)
 
+    def _held_between_gulps(self) -> float:
+        """In half of all people the larynx stays up between gulps, by this share of its rise."""
+        return self._maybe(0.5, 0.15, 0.45)
+
     # What is not swallowing, though much of it moves the larynx.
+
+    def _chewing_bout(self) -> tuple[int, float]:
+        """How many chews, and how far the jaw swings to one side."""
+        side = self._rng.choice([-1, 1])
+        return int(self._rng.integers(3, 11)), side
+
+    def _talking_bout(self) -> tuple[float, float]:
+        """How long, and how loud."""
+        return self._rng.uniform(1.5, 6), self._rng.uniform(0.4, 1.2)
 
     def chew(self) -> None:
         rng, habits, at_s = self._rng, self._habits, self._now_s
-        lift_mm, floor_mm, side = rng.uniform(-4, 4), rng.uniform(-1, 3), rng.choice([-1, 1])
-        for _ in range(rng.integers(3, 11)):
+        lift_mm, floor_mm = rng.uniform(-4, 4), rng.uniform(-1, 3)
+        chews, side = self._chewing_bout()
+        for _ in range(chews):
             cycle_s, size = rng.uniform(0.85, 1.2) / habits.chew_hz, rng.uniform(0.6, 1.2)
             halves = (cycle_s / 2, 0, cycle_s / 2)
             self._pulse(at_s, *halves, jaw=habits.chew_mm * size, pitch=-0.6 * size, pucker=rng.uniform(0, 3))
             self._pulse(at_s + cycle_s / 4, *halves, jaw_side=3 * side, lift=lift_mm * size, floor=floor_mm)
             self.chews_s.append(at_s + cycle_s / 2)
             at_s += cycle_s
+        self.curves["chew_hz"][slice(*np.searchsorted(self._times_s, [self._now_s, at_s]))] = chews / (
+            at_s - self._now_s
+        )
         self._took(at_s - self._now_s, "chewing")
 
     def talk(self) -> None:
         rng, at_s = self._rng, self._now_s
-        end_s, loud = at_s + rng.uniform(1.5, 6), rng.uniform(0.4, 1.2)
+        seconds, loud = self._talking_bout()
+        end_s = at_s + seconds
         while at_s < end_s:
             half_s = rng.uniform(0.08, 0.2)
             lips = {"pucker" if rng.random() < 0.4 else "spread": rng.uniform(0, 6)}

@@ -1,31 +1,24 @@
 """A simulated person: anatomy, dress and habits drawn from a seed, and how the skin moves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swallow_kernels.jit import F32, kernel
+from swallow_simulator.clothes import Neck, outfit, wrap
+from swallow_simulator.habits import Habits, Swallowing
 from swallow_simulator.heads import Head, random_head, scanned_head
-from swallow_simulator.meshes import Floats, Mesh, bell, ramp, sheet
+from swallow_simulator.meshes import Floats, Mesh, bell, ramp
 
-SHAPES = ("jaw", "jaw_side", "pucker", "spread", "floor", "strain", "breath")
-"""Movements that add linearly, each scaled to a millimetre where it is largest."""
+SHAPES = ("jaw", "jaw_side", "pucker", "spread", "floor", "strain", "breath", "slide", "fold")
+"""Movements that add linearly, in millimetres. The last two are those of loose skin, for each millimetre of cause."""
 
 FLAT_NECK_MM = 1.5
 """A neck is flat if its laryngeal prominence stands out by less than this."""
 
-
-@dataclass(frozen=True)
-class Habits:
-    lift_mm: float
-    swallow_s: float
-    thrust_mm: float
-    floor_mm: float
-    chew_hz: float
-    chew_mm: float
-    tremor_deg: float
-    slump_deg: float
+_SIDE_VIEW_DEG = 35
 
 
 class Person:
@@ -35,7 +28,7 @@ class Person:
         rng = np.random.default_rng([seed, 1])
         female, old, heavy = rng.choice([-1, 1]) * rng.uniform(0.6, 1), rng.uniform(-1, 1), rng.uniform(-1, 1)
         head = scanned_head(scan) if scan else random_head(rng, female=female, old=old, heavy=heavy)
-        self.head = head
+        self.head, self._seed = head, seed
         # Prominence heights are assumed, for want of a published figure. Fat flattens and widens them.
         prominence_mm = (rng.uniform(0, 4) if female > 0 else rng.uniform(3, 10)) * (0.85 - 0.15 * heavy)
         self.tags = {"flat neck"} if prominence_mm < FLAT_NECK_MM else set()
@@ -50,6 +43,7 @@ class Person:
             slump_deg=rng.uniform(-8, 14) if hard else rng.uniform(-4, 4),
         )
         larynx_y = max(float(head.cervical[1]) - rng.uniform(15, 42), 10)
+        self._neck = Neck(head, larynx_y)
         self.throat = np.array([0, larynx_y + 8, head.neck_z(larynx_y + 8)])
         """The middle of the larynx's path, on the skin."""
 
@@ -61,16 +55,17 @@ class Person:
         along = y + 0.6 * np.clip(z - head.cervical[2], 0, None) - larynx_y
         self._larynx = np.stack([x - rng.normal(0, 1.5), along, skin * (abs(x) < 70)], 1).astype(np.float32)
         widen = 1 + 0.15 * heavy
+        # Each bump has a height, a width, a length, and a place along the neck.
         self._bumps = np.array(
             [
-                [prominence_mm, rng.uniform(5, 11) * widen, rng.uniform(5, 11) * widen],
-                [rng.uniform(2, 4.5) * (0.9 - 0.1 * heavy), rng.uniform(12, 20), rng.uniform(10, 17)],
+                [prominence_mm, rng.uniform(5, 11) * widen, rng.uniform(5, 11) * widen, 0],
+                [rng.uniform(2, 4.5) * (0.9 - 0.1 * heavy), rng.uniform(12, 20), rng.uniform(10, 17), 0],
             ],
             np.float32,
         )
         self._path = np.array([0, 1], np.float32)
         if atypical:
-            self._bumps = np.array([[0, 9, 9], [rng.uniform(6, 9), 17, 17]], np.float32)
+            self._bumps = np.array([[0, 9, 9, 0], [rng.uniform(6, 9), 17, 17, 0]], np.float32)
             self._path = np.array([0.45, -0.15], np.float32)
             self.habits = replace(self.habits, thrust_mm=0, floor_mm=0)
 
@@ -82,14 +77,18 @@ class Person:
         self.neckwear: Mesh | None = None
         if hard:
             self._rest = self._rest + self._look(rng, skin, old, heavy).astype(np.float32)
-            self.neckwear = self._dress(rng, larynx_y)
-        spots = [(x, y) for x in (-12, 0, 12) for y in larynx_y + np.array([-4, 4, 12, 20])]
+            self.neckwear = self._dress(rng)
+        spots = [(x, y) for x in (-24, -12, 0, 12, 24) for y in larynx_y + np.array([-4, 4, 12, 20])]
         on_skin = np.flatnonzero(skin > 0.5)
-        self.landmarks = np.array(
+        self._landmarks = np.array(
             [on_skin[np.hypot(x[on_skin] - a, along[on_skin] + larynx_y - b).argmin()] for a, b in spots]
-        )
-        """Vertices along the larynx's path: the throat is in view when most of them are."""
+        ).reshape(5, -1)
         self.lips = int(np.linalg.norm(head.mesh.vertices - head.chin - [0, 38, 12], axis=1).argmin())
+
+    def landmarks(self, aside_deg: float) -> NDArray[np.intp]:
+        """Vertices along the larynx's path, on the camera's side. The throat is in view when most of them are."""
+        first = 1 + int(np.sign(aside_deg)) * (abs(aside_deg) > _SIDE_VIEW_DEG)
+        return self._landmarks[first : first + 3].ravel()
 
     def pose(self, shapes: F32, lift_mm: float, thrust: float, head_turn: F32) -> Mesh:
         posed = np.empty_like(self._rest)
@@ -133,25 +132,56 @@ class Person:
         offsets += outward * (clothes * (rng.uniform(3, 14) + rng.uniform(1, 6) * rough(70)))[:, None]
         return np.asarray(offsets)
 
-    def _dress(self, rng: np.random.Generator, larynx_y: float) -> Mesh | None:
-        """A collar, a bib or a scarf. Some scarves cover the throat."""
+    def move_in(self, swallowing: Swallowing | None, rise_share: float, head_forward_mm: float) -> None:
+        """Make this person a resident of a care home, with a resident's swallow, skin and clothes."""
+        rng, head = np.random.default_rng([self._seed, 3]), self.head
+        self.habits = self.habits.in_a_home(rng, swallowing, rise_share)
+        assert self.habits.resident
+        self.tags -= {"collar", "bib", "scarf"}
+        self.neckwear, worn = outfit(rng, self._neck)
+        self.tags |= worn | self.habits.resident.tags
+        # The cricoid lies below the prominence, and the hyoid above it.
+        cricoid = [rng.uniform(-0.5, 1.8), rng.uniform(7, 12), rng.uniform(4, 7), -rng.uniform(14, 24)]
+        hyoid = [rng.uniform(-0.5, 1.5), rng.uniform(12, 22), rng.uniform(5, 9), rng.uniform(14, 24)]
+        self._bumps = np.vstack([self._bumps, cricoid, hyoid]).astype(np.float32)
+        self._bumps[1, 3] = rng.uniform(-10, 3)
+
+        across, along, skin = self._larynx.T.astype(float)
+        over_larynx = skin * bell(across, 0, rng.uniform(15, 30))
+        slides = over_larynx * bell(along, 8, rng.uniform(18, 30)) * rng.uniform(0, 0.35) * (rng.random() < 0.6)
+        creases = np.sin((along + rng.uniform(0, 0.012) * across**2) * rng.uniform(0.3, 0.6) + rng.uniform(0, 7))
+        folds = skin * bell(across, 0, 40) * bell(along, rng.uniform(15, 35), 16) * creases * rng.uniform(0, 0.06)
+        loose = np.stack([slides[:, None] * [0, 1, 0.15], folds[:, None] * [0, -0.35, 0.94]])
+        self._shapes[-2:] = loose.reshape(2, -1)
+
+        self._rest = self._rest + self._jaw_crease(rng)
+        chest_flatness = rng.uniform(0, 1.1) * (rng.random() < 0.5)
+
+        def carried(points: Floats) -> F32:
+            y = points[..., 1:2]
+            forward = ramp(y, -30, head.cervical[1] + 30) * [0, -0.25, 1] * head_forward_mm
+            sunken = chest_flatness * 0.45 * np.clip(-y, 0, 130) * ramp(points[..., 2:], -90, -10) * [0, 0, -1]
+            return np.asarray(points + forward + sunken, np.float32)
+
+        self._rest, self.throat = carried(self._rest), carried(self.throat).astype(float)
+        if self.neckwear:
+            self.neckwear = Mesh(carried(self.neckwear.vertices), self.neckwear.faces)
+
+    def _jaw_crease(self, rng: np.random.Generator) -> F32:
+        """A groove where the neck meets the jaw, which the generated heads lack."""
+        x, y, z = self.head.mesh.vertices.T.astype(float)
+        _, cervical_y, cervical_z = self.head.cervical
+        line_y = cervical_y + rng.uniform(2, 10) + rng.uniform(0, 0.003) * x * x
+        groove = bell(y, line_y, rng.uniform(4, 8)) * ramp(z, cervical_z + 30, cervical_z + 5) * ramp(z, -80, -50)
+        inward = -np.stack([x / 60, 0 * x - 0.3, (z + 50) / 60], 1)
+        return np.asarray(groove[:, None] * inward * rng.uniform(3, 18) * (rng.random() < 0.45), np.float32)
+
+    def _dress(self, rng: np.random.Generator) -> Mesh | None:
         wear = str(rng.choice(["", "collar", "bib", "scarf"], p=[0.5, 0.2, 0.18, 0.12]))
         if not wear:
             return None
         self.tags.add(wear)
-        x, y, z = self.head.mesh.vertices.T
-        half_width = float(abs(x[(abs(y - larynx_y - 20) < 8) & (abs(z + 30) < 15)]).clip(0, 75).max(initial=55))
-        top = min(larynx_y - rng.uniform(8, 30), 15) + (rng.uniform(0, 45) if wear == "scarf" else 0)
-        drop, gap = {"collar": (35, 0.3), "bib": (220, 0), "scarf": (70, 0)}[wear]
-        around = np.linspace(gap, 2 * np.pi - gap, 41)
-        down = np.linspace(1, 0, 12)[:, None] ** 2 * drop * (0.2 + 0.8 * ramp(np.cos(around), 0.2, 0.8))
-        height = top + 20 * (1 - np.cos(around)) - down
-        bulk = rng.uniform(4, 10) + (rng.uniform(6, 18) if wear == "scarf" else 0) * ramp(down, 0, 12)
-        folds = rng.uniform(1, 4) * np.sin(rng.uniform(5, 11) * around + down * rng.uniform(0, 0.2))
-        out = (bulk + folds) * ramp(down, -3, 6)
-        forward = 55 + self.head.neck_z(top - down) + out + 0.35 * np.clip(down - 70, 0, None)
-        across = half_width + out + 0.45 * down
-        return sheet(np.stack([across * np.sin(around), height, forward * np.cos(around) - 55], -1))
+        return wrap(rng, self._neck, wear)
 
 
 def _movements(rng: np.random.Generator, head: Head, skin: Floats) -> F32:
@@ -179,6 +209,7 @@ def _movements(rng: np.random.Generator, head: Head, skin: Floats) -> F32:
         "floor": floor[:, None] * [0, -0.85, 0.5],
         "strain": cords[:, None] * [0, 0, 1],
         "breath": chest[:, None] * [0, 0.5, 0.85] + [0, 0.2, 0],
+        **dict.fromkeys(("slide", "fold"), np.zeros_like(swing)),
     }
     return np.stack([movements[name].ravel() for name in SHAPES]).astype(np.float32)
 
@@ -197,7 +228,7 @@ def _pose(rest: F32, shapes: F32, amounts: F32, larynx: F32, bumps: F32, shift: 
             across, along = larynx[vertex, 0] - shift[0], larynx[vertex, 1] - shift[1]
             height = np.float32(0)
             for bump in range(bumps.shape[0]):
-                spread = (across / bumps[bump, 1]) ** 2 + (along / bumps[bump, 2]) ** 2
+                spread = (across / bumps[bump, 1]) ** 2 + ((along - bumps[bump, 3]) / bumps[bump, 2]) ** 2
                 height += bumps[bump, 0] * np.exp(np.float32(-0.5) * spread) * larynx[vertex, 2]
             out[vertex, 1] -= 0.35 * height
             out[vertex, 2] += 0.94 * height

@@ -15,7 +15,8 @@ class HeldProp:
     rest: Floats
 
 
-def held_props(rng: np.random.Generator) -> dict[str, HeldProp]:
+def held_props(rng: np.random.Generator, *, fed: bool = False) -> dict[str, HeldProp]:
+    """With `fed`, the spoon comes from a carer, who sits in front and to one side."""
     side = rng.choice([-1, 1])
     width, length = rng.uniform(50, 80), rng.uniform(70, 115)
     cup = solid((width, length, width), round_ends=0.2).moved(offset=(0, -length / 2, width / 2))
@@ -30,10 +31,15 @@ def held_props(rng: np.random.Generator) -> dict[str, HeldProp]:
         "spoon": join(spoon).moved(rotation(pitch=rng.uniform(-5, 20), yaw=side * rng.uniform(10, 70))),
         "hand": _hand(rng, rng.choice([-1, 1])).moved(rotation(pitch=rng.uniform(0, 40), roll=rng.normal(0, 20))),
     }
-    return {
+    props = {
         name: HeldProp(mesh, np.array([side * rng.uniform(150, 420), rng.uniform(-520, -380), rng.uniform(0, 90)]))
         for name, mesh in raised.items()
     }
+    if fed:
+        arm = solid((65, 60, 330), round_sides=0.6, detail=5).moved(offset=(side * 30, -25, 340))
+        reaching = join([*spoon, arm]).moved(rotation(pitch=rng.uniform(-25, 10), yaw=side * rng.uniform(0, 60)))
+        props["spoon"] = HeldProp(reaching, rng.uniform((250, -350, 150), (450, -100, 350)) * [side, 1, 1])
+    return props
 
 
 def _hand(rng: np.random.Generator, side: int) -> Mesh:
@@ -54,6 +60,21 @@ def room_walls(rng: np.random.Generator) -> Floats:
     walls = outward @ rotation(yaw=rng.uniform(-20, 20)).T / distances[:, None]
     # Some rooms give no reading at all.
     return np.asarray(walls * (rng.random() < 0.85))
+
+
+def bed(rng: np.random.Generator) -> Mesh:
+    """A raised mattress and a pillow, behind the trunk of someone who is propped up on them."""
+    mattress = solid((900, 1700, 160), round_ends=0.2, round_sides=0.2).moved(offset=(0, -350, -rng.uniform(280, 340)))
+    pillow = solid(rng.uniform((500, 330, 140), (720, 480, 220)), round_ends=0.7, round_sides=0.7)
+    return join([mattress, pillow.moved(rotation(roll=rng.normal(0, 8)), (rng.normal(0, 50), 110, -215))])
+
+
+def carer(rng: np.random.Generator) -> Mesh:
+    """Someone who sits beside the resident, further away than any camera."""
+    trunk = solid((400, 620, 260), round_ends=0.6, round_sides=0.7).moved(offset=(0, -300, 0))
+    figure = join([trunk, solid((160, 230, 195)).moved(offset=(0, 130, 20))])
+    side = rng.choice([-1, 1])
+    return figure.moved(rotation(yaw=-side * 100), (side * rng.uniform(720, 850), 0, rng.uniform(-100, 250)))
 
 
 def furniture(rng: np.random.Generator, *, seat_taken: bool) -> Mesh:

@@ -22,6 +22,10 @@ class Optics:
     holes: float
     """From 0 to 1."""
     shadows: bool = True
+    spikes: float = 0
+    """From 0 to 1: how often a pixel at an edge floats between the two surfaces."""
+    rounding: float = 0
+    """From 0 to 1: how much corners and creases are smoothed away."""
 
 
 class Sensor:
@@ -37,6 +41,7 @@ class Sensor:
         self._focal = camera.focal_px / self._step
         shape = (-(-camera.height // self._step), -(-camera.width // self._step))
         self._inverse = np.zeros(shape, np.float32)
+        self._true = self._inverse
         self._centre = np.array([camera.width - 1, camera.height - 1]) / 2 / self._step
         self._grain = _noise_field(int(rng.integers(1, 4)))
         self._speckle = self._patch(self._grain)
@@ -59,6 +64,10 @@ class Sensor:
         optics, camera = self._optics, self._optics.camera
         stereo = camera.focal_px * camera.baseline_mm
         shadowing, chance = optics.shadows * stereo / self._step, self._patch(_noise_field(3))
+        self._true = self._inverse
+        if optics.spikes or optics.rounding:
+            self._true = self._inverse.copy()
+            _spoil_edges(self._true, self._patch(_noise_field(1)), optics.spikes, optics.rounding, self._inverse)
         _lose_matches(self._inverse, shadowing, optics.min_range_mm, chance, optics.holes)
         sigma = optics.noise_mm / 300**2
         fixed, fresh = sigma * np.sqrt([self._fixed_share, 1 - self._fixed_share])
@@ -69,7 +78,7 @@ class Sensor:
 
     def seen_share(self, projected: F32) -> float:
         """How many of these vertices the exposed frame shows, leaving chance holes aside."""
-        return _seen_share(projected, self._inverse)
+        return _seen_share(projected, self._true, self._inverse)
 
     def to_pixels(self, projected: F32) -> Floats:
         """Column, row and depth in millimetres."""
@@ -138,22 +147,44 @@ def _rasterise(points: F32, faces: I32, two_sided: bool, inverse: F32) -> None:
 
 
 @kernel
+def _spoil_edges(inverse: F32, chance: F32, spikes: float, rounding: float, out: F32) -> None:
+    luck, blend, quarter = np.float32(2.5 - 2.5 * spikes), np.float32(rounding), np.float32(0.25)
+    for y in range(1, inverse.shape[0] - 1):
+        above, row, below, lots, target = inverse[y - 1], inverse[y], inverse[y + 1], chance[y], out[y]
+        for left in range(inverse.shape[1] - 2):
+            value, lot = row[left + 1], lots[left]
+            pull = (row[left] + row[left + 2] + above[left + 1] + below[left + 1]) * quarter - value
+            at_edge = abs(pull) > np.float32(0.015) * value
+            floating = min(max(lot - luck, np.float32(0)), np.float32(1.5)) if value > 0 else np.float32(0)
+            target[left + 1] = max(value + pull * (floating if at_edge else blend), np.float32(0))
+
+
+@kernel
 def _lose_matches(inverse: F32, stereo: float, min_range_mm: float, chance: F32, holes: float) -> None:
     """Zero what is too near or hidden from the right-hand imager. Negate what is lost by chance."""
     height, width = inverse.shape
     nearest, scale = np.float32(1 / min_range_mm), np.float32(stereo)
     luck = np.float32(4.5 - 2.3 * holes)
+    horizons, slopes = np.empty(width, np.float32), np.zeros(width, np.float32)
     for y in range(height):
-        horizon, previous = np.float32(width), inverse[y, width - 1]
+        row, lots = inverse[y], chance[y]
+        # Only this scan must run in order. The loops after it are vectorised.
+        horizon = np.float32(width)
         for x in range(width - 1, -1, -1):
-            value = inverse[y, x]
-            in_right_image = np.float32(x) - scale * value
-            blind = (in_right_image < 0) | (in_right_image > horizon + np.float32(0.5)) | (value > nearest)
-            horizon = min(horizon, in_right_image)
+            horizons[np.uint32(x)] = horizon
+            in_right_image = np.float32(x) - scale * row[np.uint32(x)]
+            horizon = in_right_image if in_right_image < horizon else horizon
+        for x in range(width - 1):
+            slopes[x] = abs(row[x] - row[x + 1])
+        for x in range(width):
+            value = row[x]
+            in_right_image = np.float32(np.int32(x)) - scale * value
+            blind = (
+                (in_right_image < np.float32(0)) | (in_right_image > horizons[x] + np.float32(0.5)) | (value > nearest)
+            )
             # Matching fails sooner on steep surfaces.
-            unlucky = chance[y, x] + np.float32(4) * scale * abs(value - previous) > luck
-            inverse[y, x] = np.float32(0) if blind else (-value if unlucky else value)
-            previous = value
+            unlucky = lots[x] + np.float32(4) * scale * slopes[x] > luck
+            row[x] = np.float32(0) if blind else (-value if unlucky else value)
 
 
 @kernel
@@ -188,10 +219,10 @@ def _read_out(inverse: F32, subpixel_stereo: float, unit_mm: float, depth: U16) 
 
 
 @kernel
-def _seen_share(projected: F32, inverse: F32) -> float:
+def _seen_share(projected: F32, inverse: F32, exposed: F32) -> float:
     seen = 0
     for i in range(projected.shape[0]):
         x, y = round(projected[i, 0]), round(projected[i, 1])
         if 0 <= x < inverse.shape[1] and 0 <= y < inverse.shape[0] and projected[i, 2] > 0:
-            seen += abs(1 / abs(inverse[y, x]) - 1 / projected[i, 2]) < 6
+            seen += exposed[y, x] != 0 and abs(1 / abs(inverse[y, x]) - 1 / projected[i, 2]) < 6
     return seen / len(projected)
