@@ -1,6 +1,6 @@
 """The real daemon at 30 fps on a simulated meal, as a subscriber sees it: drops, memory and delay.
 
-Usage: python benchmarks/live.py [SECONDS]
+Usage: python benchmarks/live.py [SECONDS [SEED [CONDITIONS]]]
 """
 
 import json
@@ -21,9 +21,10 @@ from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 
 
-def main(seconds):
-    scene = Scene(700_001, seconds + 5, conditions="paper")
-    source = {"kind": "simulator", "seed": scene.seed, "seconds": scene.seconds}
+def main(seconds="600", seed="700001", conditions="paper"):
+    seconds = float(seconds)
+    scene = Scene(int(seed), seconds + 5, conditions=conditions)
+    source = {"kind": "simulator", "seed": scene.seed, "seconds": scene.seconds, "conditions": conditions}
     heard_s, origin_s, stream_s, peak_bytes = {}, np.inf, 0, 0
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -63,4 +64,4 @@ def main(seconds):
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 600)
+    main(*sys.argv[1:])

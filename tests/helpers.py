@@ -23,6 +23,7 @@ from swallow_vfss.cli import main as vfss_main
 
 CPU_RUNTIME = "numba" if fits_processor() else "openvino"
 ROOT = Path(__file__).parents[1]
+RELEASED_MODEL = ROOT / "tests/export/model_of_0.1.0"
 SWALLOWD = str(Path(sys.executable).with_name("swallowd"))
 MEAL = Scene(800_001, 14, conditions="paper")
 

@@ -29,6 +29,8 @@ class Crop:
     box: Box = Box(0, 0, 1)
     seen_share: float = 0.0
     watched: bool = False
+    turns: int = 0
+    """The quarter turns anticlockwise that make it upright."""
 
 
 class CropRing:

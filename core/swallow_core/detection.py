@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from swallow_core.labels import ACTIVITY_OF, KINDS, SWALLOWS
 from swallow_core.settings import Detector
 
-REACH_S = 0.35
-"""A window is taught to score a swallow whose midpoint is this close to its own."""
-
 _ACTIVITY_SPAN_S = 0.7
 _BEFORE_S = (0.6, 3.0)  # The time before a swallow's middle in which chewing makes it one of food.
 _CHEWED_SHARE = 0.3
@@ -22,11 +19,15 @@ class Scores:
     """What the network made of one window."""
 
     time_s: float
-    """The window's middle."""
+    """The window's, as `offsets_s` has it."""
     classes: Mapping[str, float]
     middle_s: float
     duration_s: float
     """With `middle_s`, where the swallow lies if there is one."""
+    time_to_top_s: float | None = None
+    rise_mm: float | None = None
+    chew_hz: float | None = None
+    """These three come only from a sequence model."""
 
     @property
     def swallow(self) -> float:
@@ -39,6 +40,8 @@ class Detection:
     end_s: float
     kind: str
     confidence: float
+    time_to_top_s: float | None = None
+    rise_mm: float | None = None
 
     @property
     def middle_s(self) -> float:
@@ -46,7 +49,7 @@ class Detection:
 
 
 class EventDetector:
-    """Each window that scores votes for a midpoint, and votes that agree become an event.
+    """For a model with no sequence network: windows that score vote for a midpoint, and agreeing votes are an event.
 
     In a run of gulps the score may never fall, but the votes still gather around separate midpoints.
     """
@@ -109,12 +112,13 @@ class EventDetector:
 class ActivityTracker:
     """What the person has mostly been doing: rest, chewing, talking or moving."""
 
-    def __init__(self) -> None:
+    def __init__(self, span_s: float = _ACTIVITY_SPAN_S) -> None:
+        self._span_s = span_s
         self._recent: deque[Scores] = deque()
 
     def step(self, scores: Scores) -> None:
         self._recent.append(scores)
-        while scores.time_s - self._recent[0].time_s > _ACTIVITY_SPAN_S:
+        while scores.time_s - self._recent[0].time_s > self._span_s:
             self._recent.popleft()
 
     def clear(self) -> None:

@@ -20,6 +20,7 @@ _FOLLOW_FROM = 0.25  # The crop follows even a doubtful throat, to be in place w
 _LOST_AFTER_S = 3.0
 _ZOOM_HOLD = 0.15
 _BLIND_SHARE = 0.3
+_BARE_CHAIR_SHARE = 0.02  # In an open room, a corner of the chair may be all that gives a reading.
 _SUBJECT_SHARE = 0.03  # A head at 60 cm fills about this much of a D435's picture.
 _CENTROID_LAG_S = 0.15
 _BELIEF_LAG_S, _KEEP, _CLAIM = 0.3, 0.5, 0.65  # Chosen on simulated people 10000 to 10499.
@@ -33,8 +34,8 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of_finder(cls, sighting: Sighting) -> "Evidence":
-        # A picture that is mostly holes may hide anyone, so it never counts as an empty seat.
-        return cls(sighting.in_view, sighting.empty * (sighting.reading_share >= _BLIND_SHARE))
+        # A picture that is all holes may hide anyone, so it never counts as an empty seat.
+        return cls(sighting.in_view, sighting.empty * (sighting.reading_share >= _BARE_CHAIR_SHARE))
 
     @classmethod
     def of_silhouette(cls, subject_share: float, reading_share: float) -> "Evidence":

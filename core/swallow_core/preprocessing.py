@@ -100,6 +100,7 @@ class Preprocessor:
         view = self._steady.update(evidence, time_s)
         if latest:
             latest.watched = view == "watching"
+            latest.turns = self.sighting.turns if self.sighting else 0
         stopwatch.lap("crop")
 
     def _around(self, box: Box) -> tuple[range, range]:

@@ -36,17 +36,26 @@ class Crop(Strict):
 
 class Encoding(Strict):
     name: Literal["relief", "range"] = Field("relief", description="The skin's movement, or the paper's depth")
-    version: Literal[1] = Field(1, description="Rises when the same frames start to give another input")
+    version: Literal[1, 2] = Field(1, description="2 adds the neck's shape, and measures from the median")
     size_px: int = Field(56, ge=16, le=448, description="Side of the network's input")
     relief_share: float = Field(0.45, gt=0, le=1, description="Relief: width of the local mean, of the crop")
     scale_mm: float = Field(1.2, gt=0, le=100, description="Relief: the movement at which input saturates")
 
+    @property
+    def shape_layers(self) -> int:
+        """How many layers of the input come before the window's frames."""
+        return int(self.version >= 2)
+
 
 class Window(Strict):
     length_s: float = Field(1.6, ge=0.4, le=4, description="How much video the network sees at once")
-    snippets: int = Field(4, ge=1, le=16, description="Equal parts of the window")
+    snippets: int = Field(4, ge=1, le=16, description="Parts of the window")
     frames_per_snippet: int = Field(2, ge=1, le=8, description="Frames taken from each")
     hop_s: float = Field(0.2, ge=0.03, le=0.2, description="Time between windows")
+    # A setting that is newer than a released card is left out at its default, so that the card's passes hold.
+    growth: float = Field(
+        1, ge=1, le=2, exclude_if=lambda growth: growth == 1, description="Each snippet's length, of the next one's"
+    )
 
     @property
     def frames(self) -> int:
@@ -76,7 +85,7 @@ class Settings(Strict):
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        return 1, 1, self.window.frames, self.encoding.size_px, self.encoding.size_px
+        return 1, 1, self.encoding.shape_layers + self.window.frames, self.encoding.size_px, self.encoding.size_px
 
     @property
     def needs_finder(self) -> bool:

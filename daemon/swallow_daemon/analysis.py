@@ -8,28 +8,40 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 from tqdm import tqdm
 
+from swallow_core import atomic
 from swallow_core.crops import MAX_GAP_S
+from swallow_core.errors import UserError
 from swallow_core.frames import Frame, Source
+from swallow_core.throat_trace import ThroatTracer
 from swallow_daemon.engine import Engine
 from swallow_daemon.journal.outbox import Outbox
-from swallow_daemon.messages import Message
+from swallow_daemon.messages import EVENTS, Message
 from swallow_daemon.monitor import Monitor
 from swallow_daemon.wording import in_words
 
 _READ_AHEAD = 8
 
 
-def analyze(source: Source, engine: Engine, *, device: str, as_json: bool) -> None:
+def analyze(source: Source, engine: Engine, *, device: str, as_json: bool, trace: Path | None = None) -> None:
     """If the file turns out to be damaged, what was found up to there is still printed."""
+    if trace and not trace.parent.is_dir():
+        raise UserError(f"There is no folder {trace.parent} to write the trace in.")
+    if trace and trace.suffix.lower() != ".png":
+        raise UserError(f"The trace is a picture, so its name must end in .png, unlike {trace.name}.")
+    tracer = ThroatTracer()
+    events_s: list[tuple[float, float]] = []
     counts: Counter[str] = Counter()
     seconds: dict[str, float] = {}
     causes: Counter[str] = Counter()
 
     def show(message: Message) -> None:
         counts[message["type"]] += 1
+        if message["type"] in EVENTS:
+            events_s.append((message["start_s"], message["end_s"]))
         if line := json.dumps(message) if as_json else in_words(message):
             tqdm.write(line, sys.stdout)
 
@@ -42,6 +54,8 @@ def analyze(source: Source, engine: Engine, *, device: str, as_json: bool) -> No
                 doing = "camera_fault" if frame.time_s - last_s > MAX_GAP_S else monitor.state
                 seconds[doing] = seconds.get(doing, 0) + frame.time_s - last_s
                 monitor.step(frame)
+                if trace and monitor.state == "watching" and monitor.pipeline.preprocessor:
+                    tracer.step(monitor.pipeline.preprocessor.ring)
                 if monitor.detail:
                     causes[monitor.detail] += 1
                 counts["frames"] += 1
@@ -52,6 +66,12 @@ def analyze(source: Source, engine: Engine, *, device: str, as_json: bool) -> No
         finally:
             monitor.finish()
     print(_summary(monitor, counts, seconds, causes), file=sys.stderr if as_json else sys.stdout)
+    if trace:
+        from swallow_daemon.trace_picture import draw_trace
+
+        picture = draw_trace(tracer.finish(last_s), events_s, f"Throat trace of {device}: {source.input} input.")
+        with atomic.replacing(trace) as draft:
+            picture.save(draft, "PNG")
 
 
 def _summary(monitor: Monitor, counts: Counter[str], seconds: dict[str, float], causes: Counter[str]) -> str:

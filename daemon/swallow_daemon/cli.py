@@ -63,9 +63,16 @@ def run(config: Path | None) -> None:
     "--config", type=PATH, metavar="FILE", help="Take the model, runtime and settings from the daemon's file."
 )
 @_json_option
+@click.option("--trace", type=PATH, metavar="PNG", help="Draw the throat trace, to check the count by eye.")
 @lens_options
 def analyze(
-    recording: Path, model: Path | None, runtime: Any, config: Path | None, as_json: bool, **lens: float | None
+    recording: Path,
+    model: Path | None,
+    runtime: Any,
+    config: Path | None,
+    as_json: bool,
+    trace: Path | None,
+    **lens: float | None,
 ) -> None:
     """Find the swallows in a .mkv, .bag or .db3 recording, or in a folder of 16-bit PNGs."""
     from swallow_core.recordings import open_recording
@@ -73,7 +80,8 @@ def analyze(
     from swallow_daemon.engine import Engine
 
     source = open_recording(recording, **lens)
-    analyze(source, Engine.from_options(config, model, runtime), device=recording.resolve().name, as_json=as_json)
+    engine = Engine.from_options(config, model, runtime)
+    analyze(source, engine, device=recording.resolve().name, as_json=as_json, trace=trace)
 
 
 @main.command()

@@ -47,7 +47,7 @@ class SourceConfig(Strict):
     seed: int = Field(DEMO_SEED, ge=0, description="simulator: the person")
     seconds: float | None = Field(None, gt=0, le=MAX_SECONDS, description="simulator: endless unless set")
     script: Script = Field("meal", description="simulator: what the person does")
-    conditions: Conditions = Field("paper", description="simulator: the paper's set-up, or everything varied")
+    conditions: Conditions = Field("paper", description="simulator: the paper's set-up, all varied, or a care home")
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> "SourceConfig":

@@ -206,6 +206,8 @@ class Doctor:
         kind, model = reality(self._input), self.engine.model
         if self.engine.has_pass(self._input):
             yield "ok", f"Detections on {kind} input are swallows."
+            if not self.engine.has_chewing_pass(self._input):
+                yield "warning", "Chewing is not proven, so it raises no alert. Run `swallow-model evaluate` again."
         elif voided := model.voided_pass(kind, self.engine.runtime.precision):
             yield "problem", f"The pass no longer holds. Run `swallow-model evaluate {voided.data}` with this --config."
         else:

@@ -62,6 +62,8 @@ class Engine:
         """Whether detections on this input are swallows. If they are not, say why."""
         kind, precision = reality(source), self.runtime.precision
         if self.has_pass(source):
+            if not self.has_chewing_pass(source):
+                log.warning("The model's chewing is not proven, so it raises no long-chewing alert. Evaluate it again.")
             return True
         if voided := self.model.voided_pass(kind, precision):
             log.error(
@@ -74,6 +76,12 @@ class Engine:
             log.warning("The model has passed no evaluation on %s input, so its detections are candidates.", kind)
         return False
 
+    def has_chewing_pass(self, source: Input) -> bool:
+        """Whether the evaluation that gave the pass also proved chewing, so that an alert may rest on it."""
+        kind = reality(source)
+        evaluation = self.model.latest(kind, self.runtime.precision) or self.model.latest(kind, "fp32")
+        return self.has_pass(source) and evaluation is not None and evaluation.chewing_passed
+
     def warm_up(self) -> None:
         """Compile or load every kernel now, and not while frames are waiting."""
         settings, camera = self.model.settings, Camera()
@@ -83,5 +91,8 @@ class Engine:
         crop = settings.crop.model_copy(update={"method": "centroid", "in_view_check": False})
         preprocessor = Preprocessor(camera, settings.model_copy(update={"crop": crop}), None)
         preprocessor.step(frame)
-        latest, window = preprocessor.ring.crops[-1], np.zeros((1, *settings.input_shape[3:]), np.float32)
-        assemble([preprocessor.ring.encoded(latest)], [latest.box], latest.box, settings.encoding, window)
+        latest, window = preprocessor.ring.crops[-1], np.zeros(settings.input_shape[2:], np.float32)
+        count = settings.window.frames
+        assemble(
+            [preprocessor.ring.encoded(latest)] * count, [latest.box] * count, latest.box, settings.encoding, window
+        )

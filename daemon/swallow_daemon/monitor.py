@@ -32,6 +32,7 @@ class Monitor:
         self.pipeline = engine.pipeline(stopwatch=stopwatch, on_window=on_window)
         self.checked = CheckedPipeline(self.pipeline)
         self.commissioned = engine.commissioned(source)
+        self.chewing_proven = engine.has_chewing_pass(source)
         self.state: State = "starting"
         self.detail: str | None = None
         self.stream_s = 0.0
@@ -105,6 +106,8 @@ class Monitor:
                 end_s=round(found.end_s, 3),
                 kind=found.kind,
                 confidence=round(found.confidence, 3),
+                time_to_top_s=found.time_to_top_s and round(found.time_to_top_s, 2),
+                rise_mm=found.rise_mm and round(found.rise_mm, 1),
                 model=self.engine.model.id,
             )
 

@@ -11,13 +11,15 @@ from swallow_core.finder import Network, softmax
 from swallow_core.frames import Frame
 from swallow_core.framing import View
 from swallow_core.preprocessing import Preprocessor
+from swallow_core.sequence import EndDetector, SequenceReader
 from swallow_core.stopwatch import Stopwatch
-from swallow_core.windows import assemble, fixed_samples, nearest
-from swallow_export.model import Model
+from swallow_core.windows import assemble, nearest, offsets_s
+from swallow_export.model import SEQUENCE, Model
+from swallow_export.runtimes.openvino import OpenVino
 from swallow_kernels.jit import F32
 
 WindowWatcher = Callable[[Scores, F32, Crop], object]
-"""Is shown each window's scores, its input and its middle crop. The arrays are reused afterwards."""
+"""Is shown each window's scores, its input, and the crop at its time. The arrays are reused afterwards."""
 
 _EARLY_S = 0.01  # A frame this much before a window is due is as good as one on time.
 
@@ -34,10 +36,20 @@ class Pipeline:
     ) -> None:
         self._model, self._network, self._finder = model, network, finder
         self._stopwatch, self._on_window = stopwatch or Stopwatch(), on_window
-        window = model.settings.window
-        self._offsets_s = fixed_samples(window) * window.length_s
-        self._input = np.zeros(model.settings.input_shape, np.float32)
-        self._detector, self._activities = EventDetector(model.settings.detector), ActivityTracker()
+        settings = model.settings
+        self._offsets_s = offsets_s(settings.window)
+        self._input = np.zeros(settings.input_shape, np.float32)
+        self._sequence: SequenceReader | None = None
+        self._detector: EventDetector | EndDetector
+        if spec := model.card.network.sequence:
+            # Like the finder, it is so small that a trip to the GPU would cost more than it saves.
+            reader = OpenVino(model.files[SEQUENCE])
+            self._sequence = SequenceReader(reader, spec.frames, settings.window.hop_s, measures=spec.measures)
+            self._detector = EndDetector(settings.detector)
+            self._activities = ActivityTracker(span_s=0)
+        else:
+            self._detector = EventDetector(settings.detector)
+            self._activities = ActivityTracker()
         self.preprocessor: Preprocessor | None = None
         self._last_s: float | None = None
         self._next_window = 0
@@ -73,44 +85,55 @@ class Pipeline:
         events = self._score_until(self._last_s, shed=False) + self._detector.flush()
         self.preprocessor.reset()
         self._activities.clear()
+        if self._sequence:
+            self._sequence.clear()
         self._last_s = None
         return events
 
-    def _score_until(self, last_middle_s: float, *, shed: bool) -> list[Detection]:
+    def _score_until(self, last_s: float, *, shed: bool) -> list[Detection]:
         events = []
-        while (middle_s := self._next_window * self._model.settings.window.hop_s) <= last_middle_s:
+        while (time_s := self._next_window * self._model.settings.window.hop_s) <= last_s:
             self._next_window += 1
-            if shed:
-                self.windows_shed += 1
-            elif scores := self._score(middle_s):
+            self.windows_shed += shed
+            if not shed and (scores := self._score(time_s)):
                 self._activities.step(scores)
                 events += self._detector.step(scores)
-            else:
+                continue
+            if self._sequence:
+                self._sequence.skip()
+            if not shed:
                 events += self._detector.flush()
         return events
 
-    def _score(self, middle_s: float) -> Scores | None:
-        """None if the throat was not being watched at the window's middle."""
+    def _score(self, time_s: float) -> Scores | None:
+        """None if the throat was not being watched at the window's time.
+
+        A sequence model also reads the windows just after that, in which it sees a cup come up or a swallow end.
+        """
         assert self.preprocessor
-        ring, card = self.preprocessor.ring, self._model.card
+        ring = self.preprocessor.ring
         if not ring.crops:
             return None
         self._stopwatch.start()
         times_s = np.array([crop.time_s for crop in ring.crops])
-        *crops, middle = (ring.crops[i] for i in nearest(times_s, np.append(middle_s + self._offsets_s, middle_s)))
-        if not middle.watched or abs(middle.time_s - middle_s) > MAX_GAP_S:
+        *crops, anchor = (ring.crops[i] for i in nearest(times_s, np.append(time_s + self._offsets_s, time_s)))
+        watched = any(crop.watched for crop in crops) if self._sequence else anchor.watched
+        if not watched or abs(anchor.time_s - time_s) > MAX_GAP_S:
             return None
         frames, boxes = [ring.encoded(crop) for crop in crops], [crop.box for crop in crops]
-        assemble(frames, boxes, middle.box, self._model.settings.encoding, self._input[0, 0])
+        assemble(frames, boxes, anchor.box, self._model.settings.encoding, self._input[0, 0], anchor.turns)
         self._stopwatch.lap("window")
         outputs = self._network(self._input)
+        scores = self._sequence.read(time_s, outputs) if self._sequence else self._scores_of(time_s, outputs)
         self._stopwatch.lap("network")
+        if self._on_window:
+            self._on_window(scores, self._input, anchor)
+        return scores
 
+    def _scores_of(self, middle_s: float, outputs: F32) -> Scores:
+        card = self._model.card
         classes = dict(zip(card.network.classes, softmax(outputs[: len(card.network.classes)]).tolist(), strict=True))
         offset_s, duration_s = 0.0, card.typical_swallow_s
         if card.network.timing:
             offset_s, duration_s = float(outputs[-2].clip(-0.6, 0.6)), math.exp(outputs[-1].clip(-1, 1.2))
-        scores = Scores(middle_s, classes, middle_s + offset_s, duration_s)
-        if self._on_window:
-            self._on_window(scores, self._input, middle)
-        return scores
+        return Scores(middle_s, classes, middle_s + offset_s, duration_s)

@@ -8,7 +8,8 @@ def in_words(message: Message) -> str | None:
     if message["type"] in EVENTS:
         kind = "" if message["kind"] == "unknown" else f", {message['kind']}"
         span = f"{message['start_s']:8.1f} s  {message['type']} until {message['end_s']:.1f} s"
-        return f"{span}{kind}, confidence {message['confidence']:.2f}"
+        rise = f", rise about {message['rise_mm']:.0f} mm" if message.get("rise_mm") else ""
+        return f"{span}{kind}{rise}, confidence {message['confidence']:.2f}"
     if message["type"] == "meal":
         whose, minutes = message["resident"] or "nobody", message["duration_s"] / 60
         seen = f"{message['visible_share']:.0%} seen" + ("" if message["verified"] else ", unverified")

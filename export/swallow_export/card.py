@@ -1,16 +1,21 @@
 """A model's card: what it expects, what it was trained on, and what it has been shown to do."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from pydantic import Field, field_validator
 
 from swallow_core.frames import Input
 from swallow_core.labels import ACTIVITY_OF, SWALLOWS
+from swallow_core.sequence import window_outputs
 from swallow_core.settings import Settings, Strict
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. A model is written in format 1 unless it has a sequence network."""
+
+MIN_CHEWING_FOUND = 0.7
+MAX_MISTAKEN_FOR_CHEWING = 0.15
 
 Reality = Literal["simulated", "real"]
 Precision = Literal["fp32", "fp16"]
@@ -20,12 +25,18 @@ def reality(source: Input) -> Reality:
     return "simulated" if source == "simulated" else "real"
 
 
+class SequenceSpec(Strict):
+    frames: int = Field(ge=1, description="In the window whose outputs it reads")
+    measures: bool = Field(description="It has been taught a swallow's rise and top, and the rate of chewing")
+
+
 class NetworkSpec(Strict):
     architecture: str
     activation: str = "relu"
     slope: float = Field(0.01, description="Of LeakyReLU")
     classes: list[str]
     timing: bool = Field(description="Two more outputs place the swallow: its offset in s, and ln of its length")
+    sequence: SequenceSpec | None = Field(None, exclude_if=lambda sequence: sequence is None)
 
     @field_validator("classes")
     @classmethod
@@ -36,7 +47,7 @@ class NetworkSpec(Strict):
 
     @property
     def outputs(self) -> int:
-        return len(self.classes) + 2 * self.timing
+        return window_outputs(self.sequence.frames) if self.sequence else len(self.classes) + 2 * self.timing
 
 
 class Training(Strict):
@@ -74,11 +85,27 @@ class Evaluation(Strict):
     data: str = Field(description="The arguments of `swallow-model evaluate` that name what it ran on")
     figures: dict[str, float | None]
 
+    @property
+    def chewing_passed(self) -> bool:
+        return self.passed and not chewing_shortfall(self.figures)
+
+
+def chewing_shortfall(figures: Mapping[str, float | None]) -> str | None:
+    """Why no alert may rest on chewing, going by an evaluation's figures."""
+    found, mistaken = figures.get("chewing_found"), figures.get("mistaken_for_chewing")
+    if found is None or mistaken is None:
+        return "chewing was not tested"
+    if found < MIN_CHEWING_FOUND:
+        return f"{found:.0%} of chewing was found, below {MIN_CHEWING_FOUND:.0%}"
+    if mistaken > MAX_MISTAKEN_FOR_CHEWING:
+        return f"{mistaken:.0%} of rest or of talking was taken for chewing, above {MAX_MISTAKEN_FOR_CHEWING:.0%}"
+    return None
+
 
 class BaseCard(Strict):
     """What the cards of depth models and of VFSS models share."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     kind: str
     name: str
     sha256: dict[str, str] = Field(description="Of each other file in the folder")

@@ -20,8 +20,9 @@ from swallow_kernels.jit import F32
 
 BUNDLED = Path(__file__).parent / "bundled"
 CARD, NETWORK, FINDER, CHECK = "card.json", "network.onnx", "finder.onnx", "check.npz"
+SEQUENCE = "sequence.onnx"
 
-_MAX_BYTES = {CARD: 16 << 20, NETWORK: 1 << 30, FINDER: 256 << 20, CHECK: 64 << 20}
+_MAX_BYTES = {CARD: 16 << 20, NETWORK: 1 << 30, FINDER: 256 << 20, SEQUENCE: 256 << 20, CHECK: 64 << 20}
 
 
 _Card = TypeVar("_Card", bound=BaseCard)
@@ -36,7 +37,8 @@ class ModelFolder(ABC, Generic[_Card]):
     @staticmethod
     def read(folder: Path, kind: type[_Card]) -> tuple[_Card, dict[str, bytes]]:
         card = _parse_card(folder / CARD, kind)
-        files = {name: _read(folder / name) for name in (NETWORK, FINDER, CHECK)}
+        names = [NETWORK, FINDER, CHECK] + [SEQUENCE] * bool(isinstance(card, Card) and card.network.sequence)
+        files = {name: _read(folder / name) for name in names}
         for name, content in files.items():
             if sha256(content) != card.sha256.get(name):
                 raise UserError(f"{folder / name} is not the file that its card describes. Copy the model again.")
@@ -70,9 +72,12 @@ class ModelFolder(ABC, Generic[_Card]):
 
     def verdict(self, reality: Reality, precision: Precision) -> bool | None:
         """Whether the latest evaluation was a pass. None if there has been none."""
+        latest = self.latest(reality, precision)
+        return latest.passed if latest else None
+
+    def latest(self, reality: Reality, precision: Precision) -> Evaluation | None:
         wanted = (reality, precision, self.fingerprint)
-        verdicts = [e.passed for e in self.card.evaluations if (e.input, e.precision, e.fingerprint) == wanted]
-        return verdicts[-1] if verdicts else None
+        return next((e for e in self.card.evaluations[::-1] if (e.input, e.precision, e.fingerprint) == wanted), None)
 
     def voided_pass(self, reality: Reality, precision: Precision) -> Evaluation | None:
         """A pass that was earned with other weights, settings or precision, where none holds now."""
@@ -104,7 +109,8 @@ class Model(ModelFolder[Card]):
 
     def with_settings(self, changes: Mapping[str, Mapping[str, object]]) -> "Model":
         settings = merged(self.settings, changes, "These settings do not fit the model")
-        if settings.input_shape != self.settings.input_shape or settings.encoding != self.settings.encoding:
+        fixed = [(one.input_shape, one.encoding, one.window.growth) for one in (settings, self.settings)]
+        if fixed[0] != fixed[1]:
             raise UserError("A model's encoding and its frames in a window are set when it is trained.")
         return replace(self, settings=settings)
 
@@ -144,8 +150,10 @@ def _read(path: Path) -> bytes:
 def _parse_card(path: Path, kind: type[_Card]) -> _Card:
     try:
         fields = json.loads(_read(path))
-        if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
-            raise UserError(f"{path} has format {fields['format']}, and this release reads {FORMAT}. Upgrade swallowd.")
+        if isinstance(fields, dict) and fields.get("format", FORMAT) not in range(1, FORMAT + 1):
+            raise UserError(
+                f"{path} has format {fields['format']}, and this release reads up to {FORMAT}. Upgrade swallowd."
+            )
         if isinstance(fields, dict) and fields.get("kind", "depth") != (wanted := kind.model_fields["kind"].default):
             raise UserError(f"{path.parent} is not a {wanted} model.")
         return kind.model_validate(fields)

@@ -3,6 +3,15 @@
 from swallow_kernels.crop import crop_depth, silhouette_moments, thumbnail
 from swallow_kernels.depth_filter import DepthFilter
 from swallow_kernels.model_input import resample, shrink
-from swallow_kernels.relief import moving_relief
+from swallow_kernels.relief import moving_relief, upward_tilt
 
-__all__ = ["DepthFilter", "crop_depth", "moving_relief", "resample", "shrink", "silhouette_moments", "thumbnail"]
+__all__ = [
+    "DepthFilter",
+    "crop_depth",
+    "moving_relief",
+    "resample",
+    "shrink",
+    "silhouette_moments",
+    "thumbnail",
+    "upward_tilt",
+]

@@ -23,9 +23,19 @@ _TERMS = 9  # Shift and two slopes, for each of x, y and depth.
 
 
 @kernel
-def moving_relief(window: F32, cell_angle: float, radius: int, scale_mm: float) -> None:
+def upward_tilt(depth: F32, cell_angle: float, out: F32) -> None:
+    """The sine of the surface's tilt up or down. It shows the neck's shape, and how far below it the camera is."""
+    slopes, flatness = _surface(depth, cell_angle)
+    for y in range(len(out)):
+        for x in range(len(out)):
+            out[y, x] = slopes[1, y, x] / (depth[y, x] * cell_angle) * flatness[y, x] if flatness[y, x] > 0 else _ZERO
+
+
+@kernel
+def moving_relief(window: F32, cell_angle: float, radius: int, scale_mm: float, from_median: bool) -> None:
     """Turn depths in mm into movement along the skin's normal, squashed to between -1 and 1, in place.
 
+    Movement is measured from each cell's mean over time, or `from_median`, which one stray frame cannot spoil.
     A cell spans `cell_angle` radians. What a square of `radius` cells does as a whole is taken out too.
     """
     frames, size, _ = window.shape
@@ -47,7 +57,7 @@ def moving_relief(window: F32, cell_angle: float, radius: int, scale_mm: float) 
             for y in range(size):
                 for x in range(size):
                     depth[y, x] = moved[y, x]
-    _centre_in_time(window, flatness)
+    _centre_in_time(window, flatness, from_median)
     sums = np.zeros((2, size + 1, size + 1), np.float32)
     for index in range(frames):
         _squash_local_change(window[index], sums, radius, np.float32(scale_mm))
@@ -120,8 +130,9 @@ def _improve_fit(depth: F32, target: F32, slopes: F32, flatness: F32, outlier_mm
 
 
 @kernel
-def _centre_in_time(window: F32, flatness: F32) -> None:
+def _centre_in_time(window: F32, flatness: F32, from_median: bool) -> None:
     frames, size, _ = window.shape
+    medians = _medians(window) if from_median else flatness
     for y in range(size):
         for x in range(size):
             total = count = _ZERO
@@ -129,9 +140,33 @@ def _centre_in_time(window: F32, flatness: F32) -> None:
                 value = window[index, y, x]
                 total += value if value == value else _ZERO
                 count += np.float32(value == value)
-            mean, flat = total / count, flatness[y, x] if flatness[y, x] > 0 else _UNSEEN
+            centre = medians[y, x] if from_median else total / count
+            flat = flatness[y, x] if flatness[y, x] > 0 else _UNSEEN
             for index in range(frames):
-                window[index, y, x] = (window[index, y, x] - mean) * flat
+                window[index, y, x] = (window[index, y, x] - centre) * flat
+
+
+@kernel
+def _medians(window: F32) -> F32:
+    """Of each cell over time. Whole frames are sorted against each other, which is vectorised."""
+    frames, size, _ = window.shape
+    ranked = window.copy().reshape(frames, -1)
+    seen = np.zeros(size * size, np.int32)
+    for index in range(frames):
+        layer = ranked[index]
+        for cell in range(layer.size):
+            seen[cell] += layer[cell] == layer[cell]
+            layer[cell] = layer[cell] if layer[cell] == layer[cell] else np.float32(np.inf)
+    for newest in range(1, frames):
+        for index in range(newest, 0, -1):
+            lower, upper = ranked[index - 1], ranked[index]
+            for cell in range(lower.size):
+                a, b = lower[cell], upper[cell]
+                lower[cell], upper[cell] = (a if a < b else b), (b if a < b else a)
+    medians = np.empty(size * size, np.float32)
+    for cell in range(medians.size):
+        medians[cell] = (ranked[max(seen[cell] - 1, 0) // 2, cell] + ranked[seen[cell] // 2, cell]) / 2
+    return medians.reshape(size, size)
 
 
 @kernel

@@ -9,10 +9,12 @@ import jsonschema
 import pytest
 
 from care_rig import Rig, dine, sit, swallow_on_command, truth_of
-from helpers import ROOT, eventually, swallow_model, swallowd, write_config
+from helpers import RELEASED_MODEL, ROOT, eventually, swallow_model, swallowd, write_config
 from swallow_core.errors import UserError
 from swallow_daemon.care import bedside, clips
 from swallow_daemon.config import CareConfig
+from swallow_daemon.engine import Engine
+from swallow_export.model import Model
 from swallow_training.commissioning import judge
 from swallow_training.evaluation import Outcome, Tally
 from swallow_training.takes import find_takes
@@ -106,7 +108,7 @@ def test_an_rsst_is_counted_and_is_no_meal(rig, seed, count):
     assert rig.of_type("alert") == rig.store.meals("1") == []
 
 
-def test_long_chewing_raises_one_alert_for_a_verified_resident(rig):
+def chew_for_over_a_minute(rig):
     def chew(motion):
         while motion._now_s < 68:
             motion.chew()
@@ -114,5 +116,17 @@ def test_long_chewing_raises_one_alert_for_a_verified_resident(rig):
     rig.play(800_001, sit(2))
     rig.room.choose(rig.resident("A"))
     rig.play(800_001, chew)
+
+
+def test_a_pass_that_did_not_test_chewing_raises_no_alert_for_it(tmp_path):
+    with closing(Rig(tmp_path, Engine(Model.load(RELEASED_MODEL), "auto"))) as rig:
+        chew_for_over_a_minute(rig)
+        assert rig.monitor.commissioned
+        assert len(rig.room.sitting._finder._chews) > 60
+        assert rig.of_type("alert") == []
+
+
+def test_long_chewing_raises_one_alert_for_a_verified_resident(rig):
+    chew_for_over_a_minute(rig)
     assert [(m["rule"], m["resident"]) for m in rig.of_type("alert")] == [("long_chewing", "A")]
     jsonschema.validate(rig.messages, {"items": SCHEMA})

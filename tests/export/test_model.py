@@ -54,7 +54,7 @@ def test_the_frames_in_a_window_cannot_be_changed():
         (CARD, lambda content: content[:100], "is damaged"),
         (CARD, lambda content: b"[" * 100_000, "is damaged"),
         (CARD, lambda content: content.replace(b'"saliva"', b'"sneeze"'), "network.classes"),
-        (CARD, lambda content: json.dumps(json.loads(content) | {"format": 2}).encode(), "Upgrade swallowd"),
+        (CARD, lambda content: json.dumps(json.loads(content) | {"format": 3}).encode(), "Upgrade swallowd"),
     ],
 )
 def test_a_damaged_model_is_refused(model_copy, name, damage, message):

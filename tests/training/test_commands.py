@@ -11,10 +11,10 @@ import pytest
 import torch
 from PIL import Image
 
-from helpers import MEAL, messages_of, refusal, swallow_model, swallowd
+from helpers import MEAL, RELEASED_MODEL, messages_of, refusal, swallow_model, swallowd
 from swallow_core.labels import Label, write_labels
 from swallow_core.recordings import open_recording
-from swallow_core.windows import fixed_samples
+from swallow_core.windows import offsets_s
 from swallow_export.model import FINDER, NETWORK, Model
 from swallow_training import commissioning, fitting, tracks, training
 from swallow_training.recipes import Schedule
@@ -39,6 +39,13 @@ def site(meal, tmp_path_factory):
     write_labels(person / meal.with_suffix(".csv").name, [Label(4.5, 4.5, "swallow")])
     succeeds("train", folder / "data", "--out", folder / "model", "--epochs", 3, "--steps", 2, "--batch", 4)
     return folder
+
+
+@pytest.fixture(scope="module")
+def whole_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    succeeds("train", PEOPLE, "--out", folder, *BRIEF)
+    return Model.load(folder)
 
 
 def test_simulate_writes_marked_and_labelled_recordings(tmp_path):
@@ -117,30 +124,33 @@ def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, mea
     tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
     monkeypatch.setattr(tracks, "_make", lambda *_: pytest.fail("The cache was not used."))
     (track,) = tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
-    offsets_s, out = (
-        fixed_samples(model.settings.window) * model.settings.window.length_s,
-        np.empty_like(shown[0][0, 0]),
-    )
+    out = np.empty_like(shown[0][0, 0])
     assert len(shown) > 50
     for time_s, inputs in shown.items():
-        track.window(time_s, offsets_s, model.settings.encoding, out)
+        track.window(time_s, offsets_s(model.settings.window), model.settings.encoding, out)
         np.testing.assert_allclose(out, inputs[0, 0], atol=0.05)
 
 
-def test_a_run_that_is_stopped_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    succeeds("train", PEOPLE, "--out", tmp_path / "whole", *BRIEF)
+@pytest.mark.parametrize(("epochs_done", "first_epochs_left"), [(1, 1), (3, 0)], ids=["window", "sequence"])
+def test_a_run_that_is_stopped_resumes_to_the_same_weights(
+    whole_run, tmp_path, monkeypatch, epochs_done, first_epochs_left
+):
     validate, calls = fitting._validation_loss, []
 
     def interrupted(*arguments):
         calls.append(1)
-        if len(calls) == 2:
+        if len(calls) == epochs_done + 1:
             raise KeyboardInterrupt
         return validate(*arguments)
 
     monkeypatch.setattr(fitting, "_validation_loss", interrupted)
     assert swallow_model("train", PEOPLE, "--out", tmp_path / "resumed", *BRIEF).exit_code == 1
-    assert "Epoch 1" not in succeeds("train", PEOPLE, "--out", tmp_path / "resumed", *BRIEF)
-    assert Model.load(tmp_path / "resumed").files[NETWORK] == Model.load(tmp_path / "whole").files[NETWORK]
+    assert succeeds("train", PEOPLE, "--out", tmp_path / "resumed", *BRIEF).count("Epoch 1") == first_epochs_left
+    assert Model.load(tmp_path / "resumed").files == whole_run.files
+
+
+def test_a_model_without_a_sequence_network_is_not_fine_tuned(tmp_path):
+    assert "Leave out --from" in refusal(swallow_model("train", PEOPLE, "--out", tmp_path, "--from", RELEASED_MODEL))
 
 
 def test_early_stopping_ends_with_the_best_weights(tmp_path):
@@ -171,7 +181,7 @@ def test_two_ranks_train_one_model_under_torchrun(tmp_path):
     command = [*launch, "train", PEOPLE, "--out", tmp_path / "model", *BRIEF]
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=400)
     assert result.returncode == 0, result.stderr
-    assert (result.stdout.count("Epoch 2"), result.stdout.count("Wrote")) == (1, 1)
+    assert (result.stdout.count("Epoch 2"), result.stdout.count("Wrote")) == (2, 1)  # Two networks, and one folder.
     assert Model.load(tmp_path / "model").files[NETWORK] != Model.load().files[NETWORK]
 
 

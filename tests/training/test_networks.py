@@ -16,6 +16,7 @@ from swallow_training.fitting import predict
 from swallow_training.networks import build_network
 from swallow_training.networks.depthwise import Depthwise
 from swallow_training.onnx_export import load_weights, to_onnx
+from swallow_training.window_task import split_outputs
 
 
 def build(architecture, activation="relu", size_px=32):
@@ -96,6 +97,6 @@ def test_an_explanation_adds_up_to_the_score_that_it_explains():
     network, model = bundled()
     inputs, _ = model.known_answer()
     logits = predict(network, torch.from_numpy(np.concatenate([inputs, 0 * inputs])))
-    odds = logits[:, 4:7].logsumexp(1) - logits[:, :4].logsumexp(1)
-    parts = attribute(network, inputs, [False] * 4 + [True] * 3)
+    odds = split_outputs(logits).swallowing.logsumexp(1)
+    parts = attribute(network, inputs, lambda outputs: split_outputs(outputs).swallowing[0].logsumexp(0))
     assert parts.sum() == pytest.approx((odds[0] - odds[1]).item(), rel=0.1)

@@ -8,12 +8,15 @@ from sklearn import metrics
 from swallow_core.detection import Detection
 from swallow_core.labels import Label
 from swallow_core.matching import f1_score, match
+from swallow_export.card import chewing_shortfall
 from swallow_export.model import Model
 from swallow_training.classification import adjusted_f1, describe_levels, score_levels
 from swallow_training.commissioning import judge
 from swallow_training.evaluation import Outcome, Tally, tally
+from swallow_training.evaluation_report import figures
 from swallow_training.splits import Split
 from swallow_training.takes import Take
+from swallow_training.timelines import Swallow
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -125,3 +128,26 @@ def test_splits_keep_people_apart_and_folds_test_everyone_once():
     )
     training, _, test = people(Split("clip"))
     assert training & test
+
+
+@pytest.mark.parametrize(
+    ("chewing_s", "talking_s", "resting_s", "shortfall"),
+    [(50, 5, 5, None), (40, 5, 5, "67% of chewing"), (50, 12, 0, "20% of rest or of talking"), (50, 0, 12, "20% of")],
+)
+def test_chewing_passes_only_if_it_is_found_and_little_else_is_taken_for_it(chewing_s, talking_s, resting_s, shortfall):
+    shown = Counter()
+    for doing, seconds in (("chewing", chewing_s), ("talking", talking_s), ("rest", resting_s)):
+        shown.update({(doing, "chewing"): seconds, (doing, "moving"): 60 - seconds, (doing, "obscured"): 100})
+    outcome = Outcome(Take("p", "real", Path("a.mkv")), Tally(shown=shown), [], Tally())
+    reason = chewing_shortfall(figures([outcome]))
+    assert shortfall in reason if shortfall else reason is None
+
+
+def test_a_key_press_is_moved_onto_the_slow_swallow_that_it_marks():
+    times_s = np.arange(0, 12, 0.1)
+    scores = ((times_s > 4.45) & (times_s < 8.05)) | ((times_s > 0.5) & (times_s < 2))
+    marked, unfounded = (Swallow.of(Label(at_s, at_s, "swallow"), trimmed=False, in_view=True) for at_s in (5, 10.5))
+    for swallow in (marked, unfounded):
+        swallow.place(times_s, 0.9 * scores)
+    assert (marked.start_s, marked.end_s) == pytest.approx((4.5, 8))
+    assert (unfounded.start_s, unfounded.end_s) == pytest.approx((9.7, 11))

@@ -61,7 +61,7 @@ def compare(job: Job, cells: dict[str, Recipe], splits: Sequence[Split], place: 
                 shares.append(clip_shares(tested, model.settings, OpenVino(model.files[NETWORK])))
         if place.rank == 0:
             network = build_network(
-                model.card.network, frames=recipe.settings.window.frames, size_px=recipe.settings.encoding.size_px
+                model.card.network, frames=recipe.settings.input_shape[2], size_px=recipe.settings.encoding.size_px
             )
             parameters = sum(weights.numel() for weights in network.parameters())
             results.append(Result(name, parameters, len(targets), score_levels(targets, np.concatenate(shares))))

@@ -38,6 +38,13 @@ class Tally:
     seconds: Counter[str] = field(default_factory=Counter)
     errors_s: list[tuple[float, float, float]] = field(default_factory=list)
     """Of each hit's start, middle and end."""
+    delays_s: list[float] = field(default_factory=list)
+    """From each hit's true end to the frame that brought its event."""
+    length_errors: list[float] = field(default_factory=list)
+    """Of each hit, as a share of its true length."""
+    top_errors_s: list[float] = field(default_factory=list)
+    rises_mm: list[tuple[float, float | None]] = field(default_factory=list)
+    """Of each hit, true and reported. Like the errors in its time to the top, only a simulation has them."""
     kinds: Counter[str] = field(default_factory=Counter)
     """Of hits whose kind is labelled: `right`, `wrong` or `unknown`."""
     shown: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -71,6 +78,11 @@ class Tally:
         watching = ("watching", *QUIET)
         return sum(self.shown[name, state] for name in during for state in watching) / 60
 
+    def shown_share(self, during: str, shown: str) -> float | None:
+        """Of the watched time."""
+        watched_s = 60 * self.watched_minutes([during])
+        return self.shown[during, shown] / watched_s if watched_s else None
+
     def alarms(self, during: Iterable[str]) -> int:
         return sum(self.false_alarms[name] for name in during)
 
@@ -98,26 +110,30 @@ def _engine(folder: Path, settings: Settings, runtime: RuntimeName) -> Engine:
 
 def _run(folder: Path, settings: Settings, runtime: RuntimeName, take: Take) -> Outcome:
     checked, source = CheckedPipeline(_engine(folder, settings, runtime).pipeline()), take.open()
-    detections: list[Detection] = []
+    detections: dict[Detection, float] = {}  # Each with the time at which it came.
     times_s, shown = [], []
     for frame in whole_frames(source):
-        detections += checked.step(frame)
+        detections |= dict.fromkeys(checked.step(frame), frame.time_s)
         times_s.append(frame.time_s)
         shown.append((checked.state == "watching" and checked.pipeline.activity) or checked.state)
-    detections += checked.finish()
+    detections |= dict.fromkeys(checked.finish(), max(times_s, default=0))
     labels = take.read_labels(source.duration_s or max(times_s, default=0))
     simulation = source if isinstance(source, Simulation) else None
     labels += simulation.labels() if simulation else []
-    matches = match(labels, detections)
-    sequential = Tally()
+    matches = match(labels, list(detections))
+    result, sequential = tally(labels, matches, np.array(times_s), shown), Tally()
+    result.delays_s = [detections[found] - label.end_s for label, found in matches.hits if label.end_s > label.start_s]
     if simulation:
         runs = simulation.motion.sequential
         sequential = Tally(
             sum(label in runs for label, _ in matches.hits), sum(label in runs for label in matches.misses)
         )
-    return Outcome(
-        take, tally(labels, matches, np.array(times_s), shown), simulation.groups() if simulation else [], sequential
-    )
+        for label, found in matches.hits:
+            rise = simulation.motion.rise_in(label)
+            result.rises_mm.append((rise.rise_mm, found.rise_mm))
+            if found.time_to_top_s is not None:
+                result.top_errors_s.append(found.time_to_top_s - rise.time_to_top_s)
+    return Outcome(take, result, simulation.groups() if simulation else [], sequential)
 
 
 def tally(labels: Sequence[Label], matches: Matches, times_s: NDArray[Any], shown: Sequence[str]) -> Tally:
@@ -139,6 +155,7 @@ def tally(labels: Sequence[Label], matches: Matches, times_s: NDArray[Any], show
             result.errors_s.append(
                 (found.start_s - label.start_s, found.middle_s - label.middle_s, found.end_s - label.end_s)
             )
+            result.length_errors.append((found.end_s - found.start_s) / (label.end_s - label.start_s) - 1)
         if label.name != "swallow":
             result.kinds[
                 "unknown" if found.kind == "unknown" else "right" if found.kind == label.name else "wrong"

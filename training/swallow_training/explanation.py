@@ -1,6 +1,8 @@
 """Where and when the network looked, by integrated gradients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from swallow_core.crops import Crop
 from swallow_core.detection import Scores
@@ -17,12 +19,13 @@ from swallow_core.frames import Source
 from swallow_core.labels import SWALLOWS
 from swallow_core.recordings import whole_frames
 from swallow_core.shading import shade_crop
-from swallow_core.windows import fixed_samples
+from swallow_core.windows import offsets_s
 from swallow_daemon.engine import Engine
 from swallow_export.model import NETWORK
 from swallow_kernels.jit import F32, U8
 from swallow_training.networks import build_network
 from swallow_training.onnx_export import load_weights
+from swallow_training.window_task import split_outputs
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,22 @@ class _Moment:
     anatomy: U8
 
 
-def attribute(network: nn.Module, inputs: F32, is_swallow: list[bool], steps: int = 64) -> F32:
-    """Each input value's part in the log-odds of a swallow. The parts add up to its rise from a blank input."""
-    total, swallow = np.zeros_like(inputs), torch.tensor(is_swallow)
+def attribute(network: nn.Module, inputs: F32, log_odds: Callable[[Tensor], Tensor], steps: int = 64) -> F32:
+    """Each input value's part in the `log_odds` of the outputs. The parts add up to its rise from a blank input."""
+    total = np.zeros_like(inputs)
     for step in range(steps):
         scaled = torch.tensor(inputs * np.float32((step + 0.5) / steps), requires_grad=True)
-        logits = network.eval()(scaled)[0, : len(is_swallow)]
-        total += torch.autograd.grad(logits[swallow].logsumexp(0) - logits[~swallow].logsumexp(0), scaled)[0].numpy()
+        total += torch.autograd.grad(log_odds(network.eval()(scaled)), scaled)[0].numpy()
     return np.asarray(total * inputs / steps)
+
+
+def _of_classes(is_swallow: list[bool], outputs: Tensor) -> Tensor:
+    logits, swallow = outputs[0, : len(is_swallow)], torch.tensor(is_swallow)
+    return logits[swallow].logsumexp(0) - logits[~swallow].logsumexp(0)
+
+
+def _in_any_frame(outputs: Tensor) -> Tensor:
+    return split_outputs(outputs).swallowing[0].logsumexp(0)
 
 
 def explain(engine: Engine, source: Source, at_s: float | None, out: Path) -> Scores:
@@ -50,10 +61,10 @@ def explain(engine: Engine, source: Source, at_s: float | None, out: Path) -> Sc
     def merit(scores: Scores) -> float:
         return scores.swallow if at_s is None else -abs(scores.time_s - at_s)
 
-    def keep(scores: Scores, inputs: F32, middle: Crop) -> None:
+    def keep(scores: Scores, inputs: F32, crop: Crop) -> None:
         trace.append(scores)
         if not best or merit(scores) > merit(best[0].scores):
-            best[:] = [_Moment(scores, inputs.copy(), shade_crop(middle))]
+            best[:] = [_Moment(scores, inputs.copy(), np.rot90(shade_crop(crop), crop.turns))]
 
     pipeline = engine.pipeline(on_window=keep)
     for frame in whole_frames(source):
@@ -63,11 +74,12 @@ def explain(engine: Engine, source: Source, at_s: float | None, out: Path) -> Sc
         raise UserError(f"No throat was in view {'at any time' if at_s is None else f'at {at_s:g} s'}.")
 
     model, moment = engine.model, best[0]
-    window = model.settings.window
-    network = build_network(model.card.network, frames=window.frames, size_px=model.settings.encoding.size_px)
+    settings, spec = model.settings, model.card.network
+    network = build_network(spec, frames=settings.input_shape[2], size_px=settings.encoding.size_px)
     load_weights(network, model.files[NETWORK])
-    parts = attribute(network, moment.inputs, [name in SWALLOWS for name in model.card.network.classes])[0, 0]
-    times_s = moment.scores.time_s + fixed_samples(window) * window.length_s
+    odds = _in_any_frame if spec.sequence else partial(_of_classes, [name in SWALLOWS for name in spec.classes])
+    parts = attribute(network, moment.inputs, odds)[0, 0]
+    times_s = moment.scores.time_s + offsets_s(settings.window)
     title = (
         f"{model.id} on {source.input} input: swallow score {moment.scores.swallow:.2f} at {moment.scores.time_s:.1f} s"
     )
@@ -84,10 +96,11 @@ def _draw(moment: _Moment, parts: F32, times_s: NDArray[Any], trace: list[Scores
     axes.axvspan(times_s[0], times_s[-1], color="orange", alpha=0.3)
     axes.set(xlabel="Seconds", ylabel="Score", ylim=(-0.05, 1.05))
     largest = np.percentile(np.abs(parts), 99.8) + 1e-12
+    titles = ["Shape"] * (len(parts) - len(times_s)) + [f"{time_s:.1f} s" for time_s in times_s]
     for index, part in enumerate(parts):
         shown, looked = figure.add_subplot(grid[1, index]), figure.add_subplot(grid[2, index])
         shown.imshow(moment.inputs[0, 0, index], cmap="PuOr", vmin=-1, vmax=1)
-        shown.set(title=f"{times_s[index]:.1f} s", ylabel="" if index else "Input", xticks=[], yticks=[])
+        shown.set(title=titles[index], ylabel="" if index else "Input", xticks=[], yticks=[])
         looked.imshow(moment.anatomy, cmap="gray", vmin=-100, extent=(0, 1, 0, 1))
         strength = (np.abs(part) / largest).clip(0, 1)
         looked.imshow(np.sign(part), cmap="bwr", vmin=-1, vmax=1, alpha=strength, extent=(0, 1, 0, 1))

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from swallow_core.finder import FAR_MM, HEIGHT, MAP_STRIDE, VIEWS, WIDTH
 from swallow_simulator.scene import IN_VIEW_SHARE
-from swallow_training.finder_stills import STILLS, stills
+from swallow_training.finder_stills import NO_PLACE, STILLS, stills
 from swallow_training.fitting import Batch, Task
 from swallow_training.workers import each
 
@@ -50,7 +50,7 @@ class FinderTask(Task):
         )
         wanted = (rows[:, :, None] * columns[:, None]).flatten(1)
         place_loss = functional.kl_div(outputs[:, len(VIEWS) :].log_softmax(dim=1), wanted, reduction="none")
-        findable = torch.where(view == VIEWS.index("empty"), 0, 0.2 + 0.8 * seen_share)
+        findable = torch.where((view == VIEWS.index("empty")) | (seen_share == NO_PLACE), 0, 0.2 + 0.8 * seen_share)
         return torch.mean(2 * clear * view_loss + findable * place_loss.sum(dim=1))
 
 
@@ -77,9 +77,25 @@ def _varied(pictures: Tensor, truths: Tensor) -> Batch:
     pictures = torch.where((nearest > 0) & ((smooth - nearest).abs() < 0.02 * nearest), smooth, nearest)
     pictures = torch.where(pictures > 0, pictures * draw(0.9, 1.1) / zoom.view(-1, 1, 1, 1) ** 0.7, pictures)
 
+    # Cameras that smooth over creases and gaps.
+    near = ((pictures > 0) & (pictures < FAR_MM)).float()
+    blurred = functional.avg_pool2d(pictures * near, 3, 1, 1) / functional.avg_pool2d(near, 3, 1, 1).clamp(min=1e-3)
+    smoothing = draw(0, 1) * (draw(0, 1) < 0.3) * near * ((blurred - pictures).abs() < 40)
+    pictures = pictures + smoothing * (blurred - pictures)
+
+    # Any chest will do: below the throat, one row is drawn out downwards at any slope.
+    cut = (new[:, 1].view(-1, 1, 1, 1) + draw(4, 12)).long().clamp(max=HEIGHT - 1)
+    rows_below = grid[..., 1] - cut
+    row = pictures.gather(2, cut.expand(-1, 1, 1, WIDTH))
+    drawn_out = torch.where((row > 0) & (row < FAR_MM), (row - draw(-0.5, 6) * rows_below).clamp(min=120), row)
+    pictures = torch.where((rows_below > 1) & (draw(0, 1) < 0.25), drawn_out, pictures)
+
     # A bust without a chest, a camera without holes, and a room that gives no reading.
     below = grid[..., 1] - new[:, 1].view(-1, 1, 1, 1) > draw(12, 120)
     pictures = pictures.masked_fill(below & (pictures > 0), FAR_MM)
     pictures = pictures.masked_fill((draw(0, 1) < 0.15) & (pictures == 0), FAR_MM)
     pictures = pictures.masked_fill((draw(0, 1) < 0.2) & (pictures > draw(650, FAR_MM)), 0)
+    # A camera on its side shows a narrow picture once it is turned upright.
+    beside = (grid[..., 0] - new[:, 0].view(-1, 1, 1, 1) - draw(-10, 10)).abs() > draw(22, 32)
+    pictures = pictures.masked_fill(beside & (draw(0, 1) < 0.08), -1)
     return pictures, torch.cat([truths[:, :1], new, truths[:, 3:]], dim=1)

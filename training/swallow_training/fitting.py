@@ -23,6 +23,7 @@ from tqdm import tqdm
 
 from swallow_core import atomic
 from swallow_core.errors import UserError
+from swallow_training.optimiser import Optimiser
 from swallow_training.recipes import Schedule
 
 Batch = tuple[Tensor, ...]
@@ -87,16 +88,14 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
     """
     _keep_freed_memory()
     network.to(place.device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
+    optimiser = Optimiser(network, schedule)
     progress: dict[str, Any] = {"epoch": 0, "best_epoch": 0, "best_loss": math.inf, "best": None}
     found = [_load(checkpoint) if place.rank == 0 and checkpoint.exists() else None]
     if place.count > 1:
         distributed.broadcast_object_list(found)  # Other machines may not have the file.
     if saved := found[0]:
         network.load_state_dict(saved.pop("network"))
-        optimiser.load_state_dict(saved.pop("optimiser"))
+        optimiser.restore(saved.pop("optimiser"))
         progress = saved
     # The strides that it warns of differ only in dimensions of size one.
     warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
@@ -114,11 +113,8 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
             mean_loss = 0.0
             for step in range(schedule.steps):
                 inputs, *targets = (tensor.to(place.device) for tensor in next(batches))
-                optimiser.param_groups[0]["lr"] = schedule.rate_at((done + step) / total)
                 loss = task.loss(shared.train()(inputs), *targets)
-                optimiser.zero_grad()
-                torch.autograd.backward(loss)
-                optimiser.step()
+                optimiser.step(loss, schedule.rate_at((done + step) / total))
                 mean_loss += loss.item() / schedule.steps
                 bar.update()
             done += schedule.steps
@@ -131,7 +127,7 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
                 progress.update(best_epoch=progress["epoch"], best_loss=validation_loss, best=best)
             if place.rank == 0:
                 bar.write(f"Epoch {progress['epoch']}: loss {mean_loss:.4f}, validation {validation_loss:.4f}")
-                state = {**progress, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
+                state = {**progress, "network": network.state_dict(), "optimiser": optimiser.state()}
                 with atomic.replacing(checkpoint) as draft, draft.open("wb") as file:
                     torch.save(state, file)
     network.load_state_dict(progress["best"])

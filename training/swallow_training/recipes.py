@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from swallow_core.settings import Crop, Detector, Encoding, Settings, Strict, merged
+from swallow_core.settings import Crop, Detector, Encoding, Settings, Strict, Window, merged
 
 Architecture = Literal["x3d-compact", "x3d", "slowfast", "r2plus1d", "timesformer", "vivit"]
 Activation = Literal["relu", "leaky_relu", "gelu", "elu", "silu", "glu"]
@@ -17,6 +17,7 @@ class Schedule(Strict):
     batch: int = Field(ge=2, description="Over all processes")
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(0.0, ge=0, description="At zero, AdamW is Adam")
+    muon: bool = Field(False, description="Muon for the convolutions that mix channels. It learns in fewer steps")
     cosine: bool = Field(True, description="Warm up, then decay to zero")
     keep_best: bool = Field(False, description="End with the best epoch's weights, not the last one's")
     patience: int = Field(20, ge=1, description="With keep_best, stop after this many epochs without a better one")
@@ -34,28 +35,37 @@ class Recipe(Strict):
     slope: float = 0.01
     settings: Settings
     schedule: Schedule
+    sequence_schedule: Schedule | None = None
+    """For windows, whose outputs a sequence model then learns to read."""
 
     def changed(self, **changes: Any) -> "Recipe":
         """Nested dictionaries change parts of a section, and None changes nothing."""
         return merged(self, changes, "These options do not fit")
 
 
-FINDER_SCHEDULE = Schedule(epochs=14, steps=500, batch=64, learning_rate=4e-3, weight_decay=0.02)
+FINDER_SCHEDULE = Schedule(epochs=22, steps=500, batch=64, learning_rate=4e-3, weight_decay=0.02)
+
+_SEVEN_FRAMES = Settings(
+    crop=Crop(size_px=200, field_mm=140),
+    encoding=Encoding(version=2, size_px=40, scale_mm=1.0),
+    window=Window(length_s=3.4, snippets=7, frames_per_snippet=1, growth=1.4),
+    detector=Detector(vote_threshold=0.3, threshold=0.6, min_votes=1, kind_threshold=0.6),
+)
 
 RECIPES = {
     "fine-tune": Recipe(
         examples="windows",
         architecture="x3d-compact",
-        # Chosen in a rehearsal, on simulated people 1000004 to 1000011.
-        settings=Settings(detector=Detector(threshold=0.9, min_votes=3)),
+        settings=_SEVEN_FRAMES,
         schedule=Schedule(epochs=8, steps=150, batch=32, learning_rate=1e-3, weight_decay=0.02),
+        sequence_schedule=Schedule(epochs=4, steps=100, batch=16, learning_rate=5e-4),
     ),
     "scratch": Recipe(
         examples="windows",
         architecture="x3d-compact",
-        # A long run makes scores confident. These did best on simulated people 10000 to 10149.
-        settings=Settings(detector=Detector(threshold=0.97, min_votes=3)),
-        schedule=Schedule(epochs=18, steps=400, batch=32, learning_rate=3e-3, weight_decay=0.05),
+        settings=_SEVEN_FRAMES,
+        schedule=Schedule(epochs=30, steps=600, batch=48, learning_rate=3e-3, weight_decay=0.05, muon=True),
+        sequence_schedule=Schedule(epochs=12, steps=500, batch=32, learning_rate=4e-3, weight_decay=0.1),
     ),
     "paper": Recipe(
         examples="clips",

@@ -18,7 +18,8 @@ from swallow_core.settings import first_problem
 from swallow_export.card import Reality, reality
 from swallow_simulator.scene import VERSION, Scene, Simulation
 
-_SIM_SYNTAX = "sim:SCRIPT,people=FIRST-LAST[,seconds=60][,conditions=paper][,take=1][,atypical][,scan=FILE]"
+_SIM_SYNTAX = "sim:SCRIPT,people=FIRST-LAST[,seconds=60][,conditions=home][,swallowing=frail][,rise_share=0.7]"
+_SIM_SYNTAX += "[,take=1][,atypical][,scan=FILE]"
 _MAX_SIMULATED_PEOPLE = 100_000
 
 
@@ -69,7 +70,15 @@ def _simulated(item: str) -> Iterator[Take]:
     script, *parts = item.removeprefix("sim:").split(",")
     options = {key: value if equals else "yes" for key, equals, value in (part.partition("=") for part in parts)}
     people = re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", options.pop("people", ""))
-    if not people or not set(options) <= {"seconds", "conditions", "take", "atypical", "scan"}:
+    if not people or not set(options) <= {
+        "seconds",
+        "conditions",
+        "take",
+        "atypical",
+        "scan",
+        "swallowing",
+        "rise_share",
+    }:
         raise UserError(f"{item} is not of the form {_SIM_SYNTAX}.")
     seeds = range(int(people[1]), int(people[2] or people[1]) + 1)
     if len(seeds) > _MAX_SIMULATED_PEOPLE:

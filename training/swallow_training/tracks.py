@@ -21,12 +21,17 @@ from swallow_core.settings import Crop, Encoding, Filters, Settings
 from swallow_core.windows import Floats, assemble, nearest
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_kernels.jit import F32
+from swallow_simulator.motion import Rise
 from swallow_simulator.scene import Simulation
 from swallow_training.takes import Take
 from swallow_training.workers import each
 
 _STEP_MM, _UNSEEN = 1 / 32, 65535
-_KEEP_EVERY_S = 0.06  # Fifteen frames a second leave random sampling six to choose from in each snippet.
+_KEEP_EVERY_S = 0.06  # Fifteen frames a second leave random sampling at least two to choose from in each snippet.
+_CACHE_FORMAT = b"2"
+
+CURVES = ("lift", "jaw", "cup", "spoon", "chew_hz")
+"""What the simulator knows of each frame."""
 
 
 @dataclass(frozen=True)
@@ -38,21 +43,32 @@ class Track:
     boxes: Floats
     stretches: NDArray[Any]
     """Which unbroken stretch of video each frame belongs to."""
+    turns: NDArray[Any]
     frames_path: Path
+    curves: F32 | None
+    """A column for each of CURVES. Only a simulation has them, and `rises`."""
+    rises: dict[Label, Rise]
+
+    def frames_at(self, time_s: float, offsets_s: Floats) -> NDArray[np.intp]:
+        """The frames of a window, all from the stretch of video that `time_s` is in."""
+        stretch = self.stretches[int(nearest(self.times_s, np.array(time_s)))]
+        first, end = np.searchsorted(self.stretches, (stretch, stretch + 1))
+        return np.asarray(first + nearest(self.times_s[first:end], time_s + offsets_s))
 
     def window(
-        self, middle_s: float, offsets_s: Floats, encoding: Encoding, out: F32, nudge: Box = Box(0, 0, 1)
-    ) -> None:
-        """Fill `out` as the pipeline would. `nudge` shifts the crop by cells and scales it."""
-        middle = int(nearest(self.times_s, np.array(middle_s)))
-        first, end = np.searchsorted(self.stretches, self.stretches[middle] + np.array([0, 1]))
-        picks = first + nearest(self.times_s[first:end], middle_s + offsets_s)
-        x, y, side = self.boxes[middle]
+        self, time_s: float, offsets_s: Floats, encoding: Encoding, out: F32, nudge: Box = Box(0, 0, 1)
+    ) -> NDArray[np.intp]:
+        """Fill `out` as the pipeline would, and return the frames used. `nudge` moves and scales the crop."""
+        found = self.frames_at(time_s, np.append(offsets_s, 0))
+        picks, anchor = found[:-1], found[-1]
+        x, y, side = self.boxes[anchor].tolist()
         cell = side / encoding.size_px
         target = Box(x + nudge.x * cell, y + nudge.y * cell, side * nudge.side)
         steps = _frames(self.frames_path, encoding.size_px)[picks]
         frames = np.where(steps == _UNSEEN, np.float32(np.nan), steps * np.float32(_STEP_MM))
-        assemble(list(frames), [Box(*box) for box in self.boxes[picks]], target, encoding, out)
+        boxes = [Box(*box) for box in self.boxes[picks].tolist()]
+        assemble(list(frames), boxes, target, encoding, out, int(self.turns[anchor]))
+        return picks
 
 
 @lru_cache(maxsize=512)  # Each map holds a file descriptor.
@@ -67,10 +83,10 @@ def load_tracks(takes: Sequence[Take], settings: Settings, finder: bytes, cache_
     relevant = {
         "filters": {*Filters.model_fields},
         "crop": {*Crop.model_fields},
-        "encoding": {"name", "version", "size_px"},
+        "encoding": {"name", "size_px"},
     }
     recipe = settings.model_dump_json(include=relevant).encode() + finder * settings.needs_finder
-    recipe = hashlib.sha256(recipe).digest()
+    recipe = hashlib.sha256(_CACHE_FORMAT + recipe).digest()
     paths = [
         cache_dir / hashlib.sha256(recipe + f"{take.digest} {take.lens}".encode()).hexdigest()[:32] for take in takes
     ]
@@ -82,8 +98,12 @@ def load_tracks(takes: Sequence[Take], settings: Settings, finder: bytes, cache_
         with np.load(path.with_suffix(".npz")) as saved:
             rows, duration_s = saved["rows"], float(saved["duration_s"])
             labels = [Label(*row) for row in json.loads(str(saved["labels"]))] + take.read_labels(duration_s)
+            curves = saved.get("curves")
+            swallows = [label for label in labels if label.is_swallow]
+            rises = dict(zip(swallows, map(Rise._make, saved["rises"]), strict=True)) if curves is not None else {}
         if len(rows):
-            tracks.append(Track(take, labels, duration_s, rows[:, 0].copy(), rows[:, 1:4], rows[:, 4].copy(), path))
+            times_s, stretches, turns = (rows[:, column].copy() for column in (0, 4, 5))
+            tracks.append(Track(take, labels, duration_s, times_s, rows[:, 1:4], stretches, turns, path, curves, rises))
     return tracks
 
 
@@ -103,11 +123,20 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
             if ring.crops and (crop := ring.crops[-1]).time_s - kept_s >= _KEEP_EVERY_S:
                 steps = np.nan_to_num(ring.encoded(crop) / _STEP_MM + 0.5, nan=_UNSEEN)
                 file.write(steps.astype(np.uint16).tobytes())
-                rows.append((crop.time_s, *crop.box, stretch))
+                rows.append((crop.time_s, *crop.box, stretch, crop.turns))
                 kept_s = crop.time_s
-    labels = json.dumps([astuple(label) for label in source.labels()] if isinstance(source, Simulation) else [])
+    known = _truth(source, np.array([row[0] for row in rows])) if isinstance(source, Simulation) else {"labels": "[]"}
     with atomic.replacing(path.with_suffix(".npz")) as draft, draft.open("wb") as file:
-        np.savez(file, rows=np.array(rows), duration_s=source.duration_s or last_s, labels=labels)
+        np.savez(file, rows=np.array(rows), duration_s=source.duration_s or last_s, **known)
+
+
+def _truth(simulation: Simulation, times_s: Floats) -> dict[str, Any]:
+    labels, motion, frames = simulation.labels(), simulation.motion, nearest(simulation.times_s, times_s)
+    return {
+        "labels": json.dumps([astuple(label) for label in labels]),
+        "curves": np.stack([motion.curves[name][frames] for name in CURVES], axis=1, dtype=np.float32),
+        "rises": np.array([motion.rise_in(label) for label in labels if label.is_swallow]),
+    }
 
 
 _loaded = cache(OpenVino)

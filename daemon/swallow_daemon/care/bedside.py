@@ -11,7 +11,7 @@ LEAD_IN_S = 3.0
 WATER_ML = 150
 
 _LONGEST_S = 600.0
-_SETTLES_S = 1.5  # An event comes this long after a swallow's middle.
+_SETTLES_S = 3.0  # The event of the slowest swallow comes this long after its middle.
 _SEEN_SHARE = 0.9
 _FEWEST_OBSERVED = 5
 

@@ -1,10 +1,10 @@
-"""Counting chews: the network says when someone chews, and the rhythm in its input says how fast."""
+"""Counting chews: the model says when someone chews and how fast. If it gives no rate, the rhythm in its input does."""
 
 import numpy as np
 
 from swallow_core.detection import Scores
 from swallow_core.settings import Window
-from swallow_core.windows import fixed_samples
+from swallow_core.windows import offsets_s
 from swallow_kernels.jit import F32
 
 _RATES_HZ = np.arange(0.8, 2.35, 0.05)  # Nine in ten people chew at 0.94 to 2.17 Hz.
@@ -13,7 +13,7 @@ _CHEWING = 0.5
 
 class ChewCounter:
     def __init__(self, window: Window) -> None:
-        phases = 2 * np.pi * _RATES_HZ[:, None] * fixed_samples(window) * window.length_s
+        phases = 2 * np.pi * _RATES_HZ[:, None] * offsets_s(window)
         waves = np.stack([np.sin(phases), np.cos(phases)], axis=-1)
         self._waves = np.linalg.qr(waves - waves.mean(axis=1, keepdims=True)).Q
         self._hop_s, self._part = window.hop_s, 0.5
@@ -22,8 +22,11 @@ class ChewCounter:
         """Whether this window completes a chew."""
         if scores.classes.get("chewing", 0) < _CHEWING:
             return False
-        frames = inputs.reshape(inputs.shape[2], -1)
-        # The rate whose waves hold most of the picture's movement.
-        power = np.einsum("rtw,tu,ruw->r", self._waves, frames @ frames.T, self._waves)
-        whole, self._part = divmod(self._part + float(_RATES_HZ[power.argmax()]) * self._hop_s, 1)
+        whole, self._part = divmod(self._part + (scores.chew_hz or self._rhythm_hz(inputs)) * self._hop_s, 1)
         return bool(whole)
+
+    def _rhythm_hz(self, inputs: F32) -> float:
+        """The rate whose waves hold most of the picture's movement."""
+        frames = inputs.reshape(inputs.shape[2], -1)[-self._waves.shape[1] :]
+        power = np.einsum("rtw,tu,ruw->r", self._waves, frames @ frames.T, self._waves)
+        return float(_RATES_HZ[power.argmax()])

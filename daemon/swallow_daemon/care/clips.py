@@ -31,7 +31,8 @@ WAITING, REVIEWED = "clips", "reviewed"
 STRIP_FPS = 15
 VERDICTS = ("swallow", "other", "unsure")
 
-_AROUND_S, _SHOWN_S = 1.8, 1.1  # On either side of the middle.
+_SHOWN_S = (1.1, 2.4)  # On either side of the middle: at least, and for the slowest swallow.
+_MARGIN_S = 0.7  # Stored beyond what is shown.
 _EVERY_S = 20.0
 _MOST_WAITING = 200
 _SPARE_BYTES = 1 << 30
@@ -51,13 +52,23 @@ class Wish:
     def middle_s(self) -> float:
         return (self.start_s + self.end_s) / 2
 
+    @property
+    def shown_s(self) -> float:
+        return min(max((self.end_s - self.start_s) / 2 + 0.15, _SHOWN_S[0]), _SHOWN_S[1])
+
+    @property
+    def stored_s(self) -> float:
+        return self.shown_s + _MARGIN_S
+
 
 class ClipRecorder:
     """Holds the last seconds in memory only while it is fed, and writes on a thread of its own."""
 
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
-        self._recent: deque[tuple[Frame, Crop | None]] = deque(maxlen=int((2 * _AROUND_S + 0.6) * STRIP_FPS))
+        self._recent: deque[tuple[Frame, Crop | None]] = deque(
+            maxlen=int((2 * (_SHOWN_S[1] + _MARGIN_S) + 0.6) * STRIP_FPS)
+        )
         self._wish: Wish | None = None
         self._taken_s = -math.inf
         self._writer = threading.Thread()
@@ -77,10 +88,10 @@ class ClipRecorder:
             return
         crop = crop and replace(crop, depth_mm=crop.depth_mm.copy(), seen=crop.seen.copy())
         self._recent.append((replace(frame, depth=frame.depth.copy()), crop))
-        if (wish := self._wish) and frame.time_s >= wish.middle_s + _AROUND_S:
+        if (wish := self._wish) and frame.time_s >= wish.middle_s + wish.stored_s:
             self._wish = None
-            moments = [pair for pair in self._recent if pair[0].time_s >= wish.middle_s - _AROUND_S]
-            if moments[0][0].time_s <= wish.middle_s - _SHOWN_S and not self._writer.is_alive():
+            moments = [pair for pair in self._recent if pair[0].time_s >= wish.middle_s - wish.stored_s]
+            if moments[0][0].time_s <= wish.middle_s - wish.shown_s and not self._writer.is_alive():
                 self._taken_s = wish.middle_s
                 self._writer = threading.Thread(target=self._save, args=(wish, moments, simulated_person), name="clip")
                 self._writer.start()
@@ -90,7 +101,9 @@ class ClipRecorder:
 
         name, first = uuid.uuid4().hex, moments[0][0]
         path = Path(WAITING, f"{name}.mkv")
-        shown = [shade_crop(crop) for frame, crop in moments if crop and abs(frame.time_s - wish.middle_s) <= _SHOWN_S]
+        shown = [
+            shade_crop(crop) for frame, crop in moments if crop and abs(frame.time_s - wish.middle_s) <= wish.shown_s
+        ]
         try:
             with opened(self._state_dir) as store:
                 waiting = store.rows("SELECT count(*) FROM clips WHERE verdict IS NULL")[0][0]

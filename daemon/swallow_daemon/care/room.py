@@ -106,7 +106,7 @@ class Room:
             if self.trial and self.trial.holds(time_s):
                 self.trial.chews.append(time_s)
             if self.monitor.commissioned and not self._testing(time_s):
-                self.sitting.chew(time_s)
+                self.sitting.chew(time_s, proven=self.monitor.chewing_proven)
         if scores.swallow >= _NEAR_MISS:
             self._wish("near miss", scores.middle_s - scores.duration_s / 2, scores.middle_s + scores.duration_s / 2)
 

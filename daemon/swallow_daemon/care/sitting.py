@@ -56,9 +56,10 @@ class Sitting:
         if self._rules.repeated_too_often(swallow):
             self._alert("repeated_swallows", rules.REPEATED_SWALLOWS)
 
-    def chew(self, time_s: float) -> None:
+    def chew(self, time_s: float, *, proven: bool) -> None:
+        """`proven` is whether the model's evaluation tested its chewing."""
         self._finder.chew(time_s)
-        if self._rules.chewed_too_long(time_s):
+        if proven and self._rules.chewed_too_long(time_s):
             self._alert("long_chewing", rules.LONG_CHEWING)
 
     def step(self, now_s: float) -> None:

@@ -18,6 +18,8 @@ _WANTED_FOR_S, _EVERY_S = 3.0, 0.15
 _WIDTH_PX = 320
 _BACKGROUND_MM = 900
 _OFF_CENTRE = 0.6  # Of the way to the picture's edge.
+_ON_ITS_SIDE = " The camera is on its side, which is fine."
+_WAYS_UP = ("", _ON_ITS_SIDE, " The camera is upside down, which is fine.", _ON_ITS_SIDE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class Snapshot:
         if self.state != "watching":
             return False, "The throat is hidden. Move what is in the way, or move back if the picture is black."
         distance = f", {sighting.range_mm / 10:.0f} cm away" if sighting and sighting.range_mm else ""
-        return True, f"Good. The throat is in view{distance}."
+        way_up = _WAYS_UP[sighting.turns] if sighting else ""
+        return True, f"Good. The throat is in view{distance}.{way_up}"
 
 
 class Viewfinder:

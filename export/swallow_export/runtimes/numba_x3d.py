@@ -71,8 +71,9 @@ class NumbaX3d(Runtime):
         self._video[1:-1, 1:-1] = inputs[0, 0].transpose(1, 2, 0)
         for step in self._steps:
             step()
-        means = self._features.mean(axis=(0, 2)).reshape(-1, FRAMES, CHANNELS).mean(axis=1)
-        hidden = weights.hidden @ means.ravel()
+        means = self._features.mean(axis=(0, 2)).reshape(-1, FRAMES, CHANNELS)
+        means = means.mean(axis=1) if weights.hidden.shape[2] == 1 else means.swapaxes(1, 2)
+        hidden = weights.hidden.reshape(len(weights.hidden), -1) @ means.ravel()
         return np.asarray(weights.output @ np.maximum(hidden, hidden * weights.slope) + weights.output_bias)
 
 

@@ -35,6 +35,7 @@ class X3dWeights(NamedTuple):
     blocks: list[Block]
     last: Pointwise
     hidden: F32
+    """(units, channels, frames). With one frame, the head averages over time."""
     output: F32
     output_bias: F32
 
@@ -66,7 +67,10 @@ class _Reader:
             blocks.append(self._block(str(index), channels))
             channels, index = len(self._get(f"{index}.branch.5.0.weight")), index + 1
         last, inner = self._pointwise(str(index), channels), len(self._get(f"{index}.0.weight"))
-        hidden = self._matrix(f"{index + 3}.weight", inner)
+        hidden = self._get(f"{index + 3}.weight")
+        hidden = np.ascontiguousarray(_padded(hidden.reshape(len(hidden), inner, -1).swapaxes(0, 1)).swapaxes(0, 1))
+        if hidden.shape[2] not in (1, FRAMES):
+            raise ValueError
         bias = self._get(f"{index + 7}.bias").ravel()
         output = self._get(f"{index + 7}.weight").reshape(len(bias), len(hidden))
         return X3dWeights(size_px, slope, spatial, temporal, blocks, last, hidden, output, bias)

@@ -45,6 +45,7 @@ def evaluate(
     The exit status is 3 if it earns none.
     """
     from swallow_daemon.engine import Engine
+    from swallow_export.card import chewing_shortfall
     from swallow_export.model import BUNDLED
     from swallow_training import commissioning, evaluation, evaluation_report
     from swallow_training.takes import find_takes
@@ -57,6 +58,7 @@ def evaluate(
         return
     outcomes = evaluation.evaluate(takes, engine.model, engine.runtime.name)
     verdict, figures = commissioning.judge(outcomes, card), evaluation_report.figures(outcomes)
+    chewing = chewing_shortfall(figures)
     bundled = engine.model.folder == BUNDLED
     written = not (dry_run or bundled or verdict.missing)
     if written:
@@ -67,12 +69,13 @@ def evaluate(
         )
 
     if as_json:
-        click.echo(
-            json.dumps({"input": reality, "passed": verdict.passed, "written": written, **vars(verdict), **figures})
-        )
+        summary = {"input": reality, "passed": verdict.passed, "chewing_passed": verdict.passed and not chewing}
+        click.echo(json.dumps({**summary, "written": written, **vars(verdict), **figures}))
     else:
         click.echo(f"{engine} on {reality} input\n\n{evaluation_report.describe(outcomes)}\n")
         click.echo(verdict.in_words(reality))
+        if verdict.passed:
+            click.echo(f"No alert will rest on chewing: {chewing}." if chewing else "Chewing passed too.")
         if written:
             click.echo(f"Written to the card in {engine.model.folder}.")
         elif verdict.passed and bundled and not dry_run:

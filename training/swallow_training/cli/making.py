@@ -20,6 +20,8 @@ NETWORKS = ("x3d", "slowfast", "r2plus1d", "timesformer", "vivit", "x3d-compact"
 ACTIVATIONS = ("relu", "leaky_relu", "gelu", "elu", "silu", "glu")
 SCRIPTS = ("meal", "tasks", "rest", "distractions", "empty", "protocol")
 
+SWALLOWING = ("healthy", "mild", "impaired", "frail", "faint")
+
 _COUNT = click.IntRange(min=1)
 
 
@@ -29,7 +31,8 @@ _COUNT = click.IntRange(min=1)
 @click.option("--seed", type=click.IntRange(min=0), default=500_000, show_default=True, help="The first person's.")
 @click.option("--seconds", type=float, default=60, show_default=True, help="For each person.")
 @click.option("--script", type=click.Choice(SCRIPTS), default="meal", show_default=True)
-@click.option("--conditions", type=click.Choice(["hard", "paper"]), default="hard", show_default=True)
+@click.option("--conditions", type=click.Choice(["home", "hard", "paper"]), default="hard", show_default=True)
+@click.option("--swallowing", type=click.Choice(SWALLOWING), help="In a home.  [default: a mix]")
 @click.option("--take", type=click.IntRange(min=0), default=0, help="The same people on another day.")
 @click.option("--atypical", is_flag=True, help="People whom the bundled model fails on.")
 @click.option("--scan", type=PATH, metavar="OBJ", help="A scanned head to use for everyone.")
@@ -72,6 +75,7 @@ def _training_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job":
+    from swallow_core.settings import Crop
     from swallow_export.model import Model
     from swallow_training.recipes import RECIPES
     from swallow_training.splits import Split
@@ -83,8 +87,12 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
         if fixed := [name for name in ("network", "activation", "encoding", "size") if options.get(name)]:
             raise UserError(f"Fine-tuning keeps the model's {fixed[0]}. Add --recipe scratch to choose another.")
         card = Model.load(base).card
+        if not card.network.sequence:
+            raise UserError(
+                f"{base} has no sequence model to fine-tune. Leave out --from, to start from the bundled one."
+            )
         recipe = recipe.changed(
-            **card.network.model_dump(exclude={"classes", "timing"}),
+            **card.network.model_dump(include={"architecture", "activation", "slope"}),
             settings=card.settings.model_dump(exclude={"detector"}),
         )
     if options["split"] == "clip" and recipe.examples != "clips":
@@ -94,11 +102,19 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
         activation=options.get("activation"),
         slope=options.get("slope"),
         settings={
-            "crop": {"method": options["crop"]},
+            "crop": {"method": options["crop"], "size_px": options["size"] and Crop().size_px},
             "encoding": {"name": options["encoding"], "size_px": options["size"]},
         },
         schedule={name: options.get(name) for name in ("epochs", "steps", "batch", "learning_rate")},
     )
+    if recipe.sequence_schedule:
+        # A short trial run is short in both parts.
+        shorter = {
+            name: min(options[name], getattr(recipe.sequence_schedule, name))
+            for name in ("epochs", "steps")
+            if options.get(name)
+        }
+        recipe = recipe.changed(sequence_schedule=shorter)
     return Job(
         find_takes(options["data"], split_lens(options)),
         recipe,

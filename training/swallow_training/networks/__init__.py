@@ -17,9 +17,11 @@ _X3D_PRESETS = {
 
 
 def build_network(spec: NetworkSpec, *, frames: int, size_px: int) -> nn.Module:
+    """`frames` counts each layer of the input."""
     if spec.architecture in _X3D_PRESETS:
         activation = layers.activation(spec.activation, spec.slope)
-        return x3d(outputs=spec.outputs, activation=activation, **_X3D_PRESETS[spec.architecture])
+        timed = frames if spec.sequence else None
+        return x3d(outputs=spec.outputs, activation=activation, frames=timed, **_X3D_PRESETS[spec.architecture])
     if spec.activation != "relu":
         raise UserError(f"Only X3D's activation can be chosen. {spec.architecture} keeps its own.")
     if spec.architecture == "slowfast":

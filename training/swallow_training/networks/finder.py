@@ -17,10 +17,11 @@ class Finder(nn.Module):
         super().__init__()
         self.fine = nn.Sequential(_layer(4, 16, stride=2), _layer(16, 32, stride=2), _layer(32, 32))
         self.coarse = nn.Sequential(_layer(32, 48, stride=2), _layer(48, 48), _layer(48, 48, dilation=2))
+        self.whole = nn.Sequential(_layer(48, 64, stride=2), _layer(64, 64))
         self.context = nn.Conv2d(48, 32, 1)
         self.merged = _layer(32, 32)
         self.heat = nn.Conv2d(32, 1, 1)
-        self.view = nn.Sequential(nn.Linear(32 + 48, 64), nn.ReLU(), nn.Linear(64, len(VIEWS)))
+        self.view = nn.Sequential(nn.Linear(32 + 48 + 64, 96), nn.ReLU(), nn.Linear(96, len(VIEWS)))
 
     def forward(self, depth_mm: Tensor) -> Tensor:
         hole = (depth_mm == 0).to(depth_mm.dtype)
@@ -36,5 +37,8 @@ class Finder(nn.Module):
         coarse = self.coarse(fine)
         merged = self.merged(fine + functional.interpolate(self.context(coarse), scale_factor=2.0))
         heat = self.heat(merged).flatten(1)
-        at_throat = (merged.flatten(2) * heat.softmax(dim=1).detach()[:, None]).sum(dim=2)
-        return torch.cat([self.view(torch.cat([at_throat, coarse.amax(dim=(2, 3))], dim=1)), heat], dim=1)
+        weights = heat.softmax(dim=1).detach()[:, None]
+        at_throat = (merged.flatten(2) * weights).sum(dim=2)
+        around_throat = (functional.interpolate(coarse, scale_factor=2.0).flatten(2) * weights).sum(dim=2)
+        summary = torch.cat([at_throat, around_throat, self.whole(coarse).amax(dim=(2, 3))], dim=1)
+        return torch.cat([self.view(summary), heat], dim=1)

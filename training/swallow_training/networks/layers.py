@@ -60,8 +60,12 @@ class Residual(nn.Module):
 
 
 class Mean(nn.Module):
+    def __init__(self, *, over_time: bool = True) -> None:
+        super().__init__()
+        self._dimensions = (2, 3, 4) if over_time else (3, 4)
+
     def forward(self, x: Tensor) -> Tensor:
-        return x.mean(dim=(2, 3, 4), keepdim=True)
+        return x.mean(dim=self._dimensions, keepdim=True)
 
 
 class ChannelsLast(nn.Module):

@@ -10,8 +10,13 @@ from swallow_training.networks.layers import ChannelsLast, MakeActivation, Mean,
 _POINT = (1, 1, 1)
 
 
-def x3d(*, outputs: int, activation: MakeActivation, width: float, depth: float, dropout: float) -> nn.Sequential:
-    """`activation` takes the place of each ReLU outside the squeeze-excitation. The blocks' Swish stays."""
+def x3d(
+    *, outputs: int, activation: MakeActivation, width: float, depth: float, dropout: float, frames: int | None = None
+) -> nn.Sequential:
+    """`activation` takes the place of each ReLU outside the squeeze-excitation. The blocks' Swish stays.
+
+    With `frames`, the head does not average over time, so that it can answer for each frame.
+    """
     channels = _rounded(12 * width)
     layers: list[nn.Module] = [
         ChannelsLast(),
@@ -24,9 +29,14 @@ def x3d(*, outputs: int, activation: MakeActivation, width: float, depth: float,
             layers.append(_block(channels, _rounded(base * width), index, activation))
             channels = _rounded(base * width)
     inner = int(2.25 * channels)
-    layers += [normed(channels, inner, _POINT), activation(inner), Mean()]
-    layers += [convolution(inner, 2048, _POINT), activation(2048), nn.Flatten(), nn.Dropout(dropout)]
-    return nn.Sequential(*layers, nn.Linear(2048, outputs))
+    layers += [normed(channels, inner, _POINT), activation(inner)]
+    if frames:
+        hidden, dropout = 256, 0
+        layers += [Mean(over_time=False), nn.Conv3d(inner, hidden, (frames, 1, 1), bias=False)]
+    else:
+        hidden = 2048
+        layers += [Mean(), convolution(inner, hidden, _POINT)]
+    return nn.Sequential(*layers, activation(hidden), nn.Flatten(), nn.Dropout(dropout), nn.Linear(hidden, outputs))
 
 
 def _block(inputs: int, outputs: int, index: int, activation: MakeActivation) -> Residual:
