@@ -28,7 +28,6 @@ FAR_MM = 900.0
 # A seat that was surely empty is taken to be so for a second, unless the picture changes within reach.
 _SURELY_EMPTY, _TRUSTED_S = 0.9, 0.95
 _MOVED_MM, _CHANGED_SHARE = 30, 0.01
-_BEHIND_MM = 150
 
 _MAYBE_IN_VIEW, _SURELY_IN_VIEW = 0.3, 0.8
 _SITTER_MM, _SITTER_SHARE = 600, 0.03  # With less than this in reach, no way up would show a throat.
@@ -130,7 +129,7 @@ class ThroatFinder:
         skin = picture[int(row) - 2 : int(row) + 2, int(column) - 2 : int(column) + 2]
         ranges = np.sort(skin[skin > 0])
         # From one side the throat is at the neck's edge, and half of those pixels may show the room.
-        if ranges.size and ranges[ranges.size // 2] > ranges[ranges.size // 4] + _BEHIND_MM:
+        if ranges.size and in_view > _SURELY_IN_VIEW and ranges[ranges.size // 2] > _SITTER_MM:
             ranges = ranges[: ranges.size // 2]
         x, y = (column - WIDTH / 2) / FOCAL_PX, (row - HEIGHT / 2) / FOCAL_PX
         for _ in range(turns):

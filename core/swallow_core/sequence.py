@@ -27,8 +27,8 @@ OUTPUTS = CHEW_HZ + 1
 USUAL_RISE_MM, USUAL_LENGTH_S, USUAL_CHEW_HZ = 15.0, 2.0, 1.5
 """What an output of zero stands for."""
 
-_LARGEST_RISE_ERROR = 0.17  # The model's own estimate, as a share of the rise. Above it, no rise is given.
-_SETTLED_AFTER_S = 0.0  # From the estimated end of a swallow to its event.
+_LARGEST_RISE_ERROR = 0.26  # The model's own estimate, as a share of the rise. Above it, no rise is given.
+_NEVER = Detection(-math.inf, -math.inf, "unknown", 0)
 
 
 def window_outputs(frames: int) -> int:
@@ -96,15 +96,17 @@ class EndDetector:
     def __init__(self, settings: Detector) -> None:
         self._settings = settings
         self._votes: deque[Scores] = deque(maxlen=STEPS)
-        self._last = Detection(-math.inf, -math.inf, "unknown", 0)
+        self._last = _NEVER
 
     def step(self, scores: Scores) -> list[Detection]:
+        if scores.time_s < self._last.start_s:  # The stream's time has started again.
+            self._last = _NEVER
         settings, last = self._settings, self._last
         is_new = scores.middle_s > max(last.end_s, last.middle_s + settings.min_gap_s)
         if scores.swallow < settings.vote_threshold or not is_new:
             return self.flush()
         self._votes.append(scores)
-        over = scores.time_s >= scores.middle_s + scores.duration_s / 2 + _SETTLED_AFTER_S
+        over = scores.time_s >= scores.middle_s + scores.duration_s / 2
         return self.flush() if over and self._strong_votes() else []
 
     def flush(self) -> list[Detection]:

@@ -22,7 +22,8 @@ ROWS = 32
 
 _PART_S = 3.0  # Columns are worked out this many seconds at a time.
 _CONTEXT_S = 3.5  # Each part is measured against the median of itself and this much on each side.
-_STRIP_SHARE, _LENGTH_SHARE = 0.16, 0.7  # Of the crop: the midline's width, and its length.
+_LENGTH_SHARE = 0.7  # Of the crop.
+_MIDLINE_SHARE, _SIDES_SHARE = 0.09, (0.14, 0.28)  # Of the crop, outwards from its middle.
 _FULL_COLOUR_MM = 1.5
 
 # Blue and orange differ to every kind of colour vision.
@@ -73,7 +74,7 @@ class ThroatTracer:
         movement = np.full((ROWS, round(end_s / COLUMN_S) + 1), np.nan, np.float32)
         for column, values in self._columns.items():
             movement[:, column] = values
-        return ThroatTrace(movement)
+        return ThroatTrace(movement[:, :-1])
 
     def _work_out(self, before: float) -> None:
         """Each part that starts `before` this column."""
@@ -102,9 +103,14 @@ def _midlines(samples: list[_Sample]) -> F32:
     layers = np.empty((encoding.shape_layers + len(samples), size, size), np.float32)
     frames, boxes = [sample.depth_mm for sample in samples], [sample.box for sample in samples]
     assemble(frames, boxes, middle.box, encoding, layers, middle.turns)
-    half_width = max(round(_STRIP_SHARE * size / 2), 1)
     rows = np.rint(size / 2 + np.linspace(-0.5, 0.5, ROWS) * _LENGTH_SHARE * size).astype(int)
-    strip = layers[encoding.shape_layers :, rows, size // 2 - half_width : size // 2 + half_width]
+    relief, aside = layers[encoding.shape_layers :, rows], abs((np.arange(size) + 0.5) / size - 0.5)
+    midline = _mean_of_seen(relief[..., aside < _MIDLINE_SHARE])
+    sides = _mean_of_seen(relief[..., (aside > _SIDES_SHARE[0]) & (aside < _SIDES_SHARE[1])])
+    # A nod bends the whole width of the neck, so the sides show what to take out. Depth falls as skin comes forward.
+    return np.asarray((np.nan_to_num(sides) - midline).clip(-1, 1))
+
+
+def _mean_of_seen(strip: F32) -> F32:
     seen = np.count_nonzero(strip, axis=2)
-    # Depth falls as the skin comes forward.
-    return np.where(seen > 0, -strip.sum(axis=2) / seen.clip(1), np.nan).astype(np.float32)
+    return np.where(seen > 0, strip.sum(axis=2) / seen.clip(1), np.nan).astype(np.float32)

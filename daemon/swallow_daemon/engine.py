@@ -14,7 +14,7 @@ from swallow_daemon.config import Config, load_config
 from swallow_daemon.parity import agrees_with_fp32
 from swallow_daemon.pipeline import Pipeline, WindowWatcher
 from swallow_export.card import reality
-from swallow_export.model import FINDER, Model
+from swallow_export.model import FINDER, SEQUENCE, Model
 from swallow_export.runtimes import RuntimeName, open_runtime
 from swallow_export.runtimes.openvino import OpenVino
 
@@ -28,8 +28,9 @@ def configured_model(config: Config) -> Model:
 class Engine:
     def __init__(self, model: Model, runtime: RuntimeName) -> None:
         self.model, self.runtime = model, open_runtime(model, runtime)
-        # The finder is so small that a trip to the GPU would cost more than it saves.
+        # These two are so small that a trip to the GPU would cost more than it saves.
         self.finder = OpenVino(model.files[FINDER])
+        self.sequence = OpenVino(model.files[SEQUENCE]) if SEQUENCE in model.files else None
 
     @classmethod
     def from_config(cls, config: Config) -> "Engine":
@@ -45,7 +46,8 @@ class Engine:
         return f"Model {self.model.id} with {self.runtime.name} ({self.runtime.arithmetic})"
 
     def pipeline(self, *, stopwatch: Stopwatch | None = None, on_window: WindowWatcher | None = None) -> Pipeline:
-        return Pipeline(self.model, self.runtime, self.finder, stopwatch=stopwatch, on_window=on_window)
+        networks = self.runtime, self.finder, self.sequence
+        return Pipeline(self.model, *networks, stopwatch=stopwatch, on_window=on_window)
 
     def has_pass(self, source: Input) -> bool:
         """A pass in FP32 carries over to a runtime that agrees with FP32. That is only tried on simulated input."""
@@ -56,7 +58,7 @@ class Engine:
 
     @cached_property
     def _agrees_with_fp32(self) -> bool:
-        return agrees_with_fp32(self.model, self.runtime, self.finder)
+        return agrees_with_fp32(self.model, self.runtime, self.finder, self.sequence)
 
     def commissioned(self, source: Input) -> bool:
         """Whether detections on this input are swallows. If they are not, say why."""

@@ -14,12 +14,13 @@ _SCORE_TOLERANCE = 0.02
 _TIMING_TOLERANCE = 0.02  # In seconds for the middle, and as a share of the length.
 
 
-def agrees_with_fp32(model: Model, runtime: Network, finder: Network) -> bool:
+def agrees_with_fp32(model: Model, runtime: Network, finder: Network, sequence: Network | None) -> bool:
     """Every window must get the same scores, and FP32 must find a swallow among them."""
     expected: list[Scores] = []
     got: list[Scores] = []
-    reference = Pipeline(model, OpenVino(model.files[NETWORK]), finder, on_window=lambda one, *_: expected.append(one))
-    tried = Pipeline(model, runtime, finder, on_window=lambda one, *_: got.append(one))
+    fp32 = OpenVino(model.files[NETWORK])
+    reference = Pipeline(model, fp32, finder, sequence, on_window=lambda one, *_: expected.append(one))
+    tried = Pipeline(model, runtime, finder, sequence, on_window=lambda one, *_: got.append(one))
     found = []
     for frame in Simulation(_MEAL).frames():
         found += reference.step(frame)

@@ -14,8 +14,7 @@ from swallow_core.preprocessing import Preprocessor
 from swallow_core.sequence import EndDetector, SequenceReader
 from swallow_core.stopwatch import Stopwatch
 from swallow_core.windows import assemble, nearest, offsets_s
-from swallow_export.model import SEQUENCE, Model
-from swallow_export.runtimes.openvino import OpenVino
+from swallow_export.model import Model
 from swallow_kernels.jit import F32
 
 WindowWatcher = Callable[[Scores, F32, Crop], object]
@@ -30,6 +29,7 @@ class Pipeline:
         model: Model,
         network: Network,
         finder: Network,
+        sequence: Network | None,
         *,
         stopwatch: Stopwatch | None = None,
         on_window: WindowWatcher | None = None,
@@ -42,9 +42,8 @@ class Pipeline:
         self._sequence: SequenceReader | None = None
         self._detector: EventDetector | EndDetector
         if spec := model.card.network.sequence:
-            # Like the finder, it is so small that a trip to the GPU would cost more than it saves.
-            reader = OpenVino(model.files[SEQUENCE])
-            self._sequence = SequenceReader(reader, spec.frames, settings.window.hop_s, measures=spec.measures)
+            assert sequence
+            self._sequence = SequenceReader(sequence, spec.frames, settings.window.hop_s, measures=spec.measures)
             self._detector = EndDetector(settings.detector)
             self._activities = ActivityTracker(span_s=0)
         else:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from swallow_core.frames import Input
 from swallow_core.labels import ACTIVITY_OF, SWALLOWS
@@ -122,6 +122,12 @@ class Card(BaseCard):
     network: NetworkSpec
     settings: Settings
     typical_swallow_s: float = Field(gt=0, description="The length of an event, where the network gives none")
+
+    @model_validator(mode="after")
+    def _sequence_fits(self) -> "Card":
+        if self.network.sequence and self.network.sequence.frames != self.settings.window.frames:
+            raise ValueError("its sequence model is for windows of another number of frames")
+        return self
 
     def fingerprint(self, settings: Settings) -> str:
         """Changes with anything but precision that could change a detection.

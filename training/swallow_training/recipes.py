@@ -49,7 +49,7 @@ _SEVEN_FRAMES = Settings(
     crop=Crop(size_px=200, field_mm=140),
     encoding=Encoding(version=2, size_px=40, scale_mm=1.0),
     window=Window(length_s=3.4, snippets=7, frames_per_snippet=1, growth=1.4),
-    detector=Detector(vote_threshold=0.3, threshold=0.6, min_votes=1, kind_threshold=0.6),
+    detector=Detector(vote_threshold=0.3, threshold=0.8, min_votes=1, kind_threshold=0.65),
 )
 
 RECIPES = {
@@ -64,8 +64,8 @@ RECIPES = {
         examples="windows",
         architecture="x3d-compact",
         settings=_SEVEN_FRAMES,
-        schedule=Schedule(epochs=30, steps=600, batch=48, learning_rate=3e-3, weight_decay=0.05, muon=True),
-        sequence_schedule=Schedule(epochs=12, steps=500, batch=32, learning_rate=4e-3, weight_decay=0.1),
+        schedule=Schedule(epochs=22, steps=600, batch=48, learning_rate=3e-3, weight_decay=0.05, muon=True),
+        sequence_schedule=Schedule(epochs=9, steps=500, batch=32, learning_rate=5e-3, weight_decay=0.2, muon=True),
     ),
     "paper": Recipe(
         examples="clips",

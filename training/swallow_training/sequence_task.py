@@ -22,13 +22,15 @@ from swallow_training.tracks import CURVES
 _ACTIVITY, _KIND = 0, 1
 _MEASURES = [sequence.LOG_LENGTH, sequence.TOP_SHARE, sequence.LOG_RISE, sequence.LOG_RISE_ERROR]
 _WEIGHTS = {sequence.END_S: 1.0, sequence.LOG_LENGTH: 1.0, sequence.TOP_SHARE: 0.7, sequence.LOG_RISE: 1.0}
-_ACTIVITY_WEIGHTS = (0.6, 1.5, 1.8, 0.7)  # Chewing and talking are the ones that people ask about.
+_ACTIVITY_WEIGHTS = (0.6, 1.8, 3.0, 0.6)  # Chewing and talking are the ones that people ask about.
 
 # Around a swallow's end: where it is to be scored, and where it may be.
 _ENDING_S = (-0.2, 0.45)
 _EARLY_SHARE, _LATE_S = 0.15, 0.9
 _SCORED_STEPS = 128  # In one example, after the STEPS - 1 that only lead up to them.
-_RESTARTED, _NOISE = 0.2, 0.03
+_RESTARTED, _NOISE = 0.2, 0.06
+# An uncertain estimate is drawn towards the usual rise, which would understate a decline. This stretches it back.
+_RISE_GAIN = 1.2
 _UNSEEN_FOR_STEPS = 14  # After so long out of view, the pipeline scores no more windows.
 
 
@@ -141,7 +143,7 @@ def _targets(reading: Reading, timeline: Timeline) -> F32:
         targets[sequence.LOG_LENGTH, near] = math.log(length_s / sequence.USUAL_LENGTH_S)
         if rise := track.rises.get(swallow.label):
             targets[sequence.TOP_SHARE, near] = rise.time_to_top_s / pace / length_s
-            targets[sequence.LOG_RISE, near] = math.log(max(rise.rise_mm, 3) / sequence.USUAL_RISE_MM)
+            targets[sequence.LOG_RISE, near] = _RISE_GAIN * math.log(max(rise.rise_mm, 3) / sequence.USUAL_RISE_MM)
     return targets
 
 

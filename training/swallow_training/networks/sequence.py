@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from swallow_core.sequence import OUTPUTS, input_shape
 
-_CHANNELS = 80
+_CHANNELS, _DROPOUT = 80, 0.2
 _DILATIONS = (1, 2, 4, 8, 16)  # With kernels of three, they reach over `STEPS` windows.
 _INPUT_SCALE = 3.0  # Confident logits are squashed, so that they do not drown the heights.
 
@@ -20,6 +20,7 @@ class _Block(nn.Module):
             nn.Conv1d(_CHANNELS, _CHANNELS, 3, dilation=dilation, bias=False),
             nn.BatchNorm1d(_CHANNELS),
             nn.SiLU(),
+            nn.Dropout1d(_DROPOUT),
             nn.Conv1d(_CHANNELS, _CHANNELS, 1),
         )
 
