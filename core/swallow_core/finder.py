@@ -106,7 +106,8 @@ class ThroatFinder:
             if max(moved, abs(reading_share - last.reading_share)) < _CHANGED_SHARE:
                 return replace(last, reading_share=reading_share)
         sighting, self._asked_s = self._ask(picture, reading_share, orientation.turns), frame.time_s
-        self._empty_seat = (sighting, _within_reach(picture)) if sighting.empty > _SURELY_EMPTY else None
+        nothing_to_see = sighting.empty > _SURELY_EMPTY or not reading_share
+        self._empty_seat = (sighting, _within_reach(picture)) if nothing_to_see else None
         if sighting.in_view > _MAYBE_IN_VIEW:
             orientation.saw_throat()
         elif np.mean(_within_reach(picture) < _SITTER_MM) > _SITTER_SHARE:

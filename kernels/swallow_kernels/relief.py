@@ -32,7 +32,7 @@ def upward_tilt(depth: F32, cell_angle: float, out: F32) -> None:
 
 
 @kernel
-def moving_relief(window: F32, cell_angle: float, radius: int, scale_mm: float, from_median: bool) -> None:
+def moving_relief(window: F32, cell_angle: float, radius: int, scale_mm: float, from_median: bool = False) -> None:
     """Turn depths in mm into movement along the skin's normal, squashed to between -1 and 1, in place.
 
     Movement is measured from each cell's mean over time, or `from_median`, which one stray frame cannot spoil.

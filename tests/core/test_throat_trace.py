@@ -25,7 +25,7 @@ def test_a_weak_slow_swallow_shows_a_sway_does_not_and_a_hand_is_unseen(engine, 
         preprocessor.step(frame)
         tracer.step(preprocessor.ring)
     trace = tracer.finish(17)
-    swallow, sway = (np.nanmean(during(trace, at_s - 0.3, at_s + 0.3), axis=1) for at_s in (4, 10))
+    swallow, sway = (during(trace, at_s - 0.3, at_s + 0.3).mean(axis=1) for at_s in (4, 10))
     assert np.nanargmax(swallow) < np.nanargmin(swallow), "The skin comes forward above where it sinks."
     assert np.nanmax(swallow) - np.nanmin(swallow) > 2 * (np.nanmax(sway) - np.nanmin(sway))
     assert np.isnan(during(trace, 15.5, 17)).all()

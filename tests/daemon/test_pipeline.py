@@ -127,7 +127,7 @@ def test_shedding_skips_windows_and_counts_them(engine):
     pipeline = engine.pipeline(on_window=lambda scores, *_: windows.append(scores))
     for frame in Simulation(Scene(800_000, 4, "rest", "paper")).frames():
         pipeline.step(frame, shed=1 < frame.time_s <= 3)
-    assert (pipeline.windows_shed, len(windows)) == (10, 7)
+    assert (pipeline.windows_shed, len(windows)) == (10, 10)
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,10 @@ def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, mea
     assert len(shown) > 50
     for time_s, inputs in shown.items():
         track.window(time_s, offsets_s(model.settings.window), model.settings.encoding, out)
-        np.testing.assert_allclose(out, inputs[0, 0], atol=0.05)
+        # The cache rounds depth, which can tip a cell at an edge from seen to unseen.
+        at_an_edge = (out == 0) != (inputs[0, 0] == 0)
+        assert at_an_edge.any(axis=0).sum() <= 3
+        np.testing.assert_allclose(out[~at_an_edge], inputs[0, 0][~at_an_edge], atol=0.05)
 
 
 @pytest.mark.parametrize(("epochs_done", "first_epochs_left"), [(1, 1), (3, 0)], ids=["window", "sequence"])
