@@ -197,5 +197,5 @@ def test_export_builds_the_engine_that_the_service_then_finds(model, trt, monkey
 def test_the_simulated_pass_carries_over_to_fp16_only_if_it_agrees_with_fp32(model, trt):
     engine = Engine(model, "tensorrt")
     assert (engine.commissioned("simulated"), engine.commissioned("live")) == (True, False)
-    trt.error = np.full(model.card.network.outputs, 0.1)  # Small enough for the known answer.
+    trt.error = np.full(model.card.network.outputs, 0.06)  # Small enough for the known answer.
     assert not Engine(model, "tensorrt").commissioned("simulated")

@@ -101,3 +101,14 @@ def test_resampling_a_plane_gives_that_plane():
     out = np.empty((9, 9), np.float32)
     resample(3 * y + x, 0.25, 1.5, 0.7, np.nan, out)
     np.testing.assert_allclose(out, 3 * (0.25 + 0.7 * y) + 1.5 + 0.7 * x, atol=1e-4)
+
+
+def test_one_stray_frame_leaves_the_others_clean_when_relief_is_from_the_median():
+    window = np.full((7, 40, 40), 300, np.float32)
+    window[0, 15:25, 15:25] -= 5
+    window[6, :5] = np.nan
+    from_mean = window.copy()
+    moving_relief(window, 0.01, 9, 1.0, True)
+    moving_relief(from_mean, 0.01, 9, 1.0)
+    assert np.abs(window[1:]).max() < 0.01 < 0.3 < np.abs(from_mean[1:]).max()
+    assert window[0, 20, 20] < -0.9

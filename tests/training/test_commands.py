@@ -121,6 +121,7 @@ def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, mea
     for frame in open_recording(meal).frames():
         pipeline.step(frame)
     monkeypatch.setattr(tracks, "_KEEP_EVERY_S", 0.001)
+    monkeypatch.setattr(tracks, "_STEP_MM", 1 / 100)  # Coarser rounding can tip a cell at an edge into being unseen.
     tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
     monkeypatch.setattr(tracks, "_make", lambda *_: pytest.fail("The cache was not used."))
     (track,) = tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
@@ -128,10 +129,7 @@ def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, mea
     assert len(shown) > 50
     for time_s, inputs in shown.items():
         track.window(time_s, offsets_s(model.settings.window), model.settings.encoding, out)
-        # The cache rounds depth, which can tip a cell at an edge from seen to unseen.
-        at_an_edge = (out == 0) != (inputs[0, 0] == 0)
-        assert at_an_edge.any(axis=0).sum() <= 3
-        np.testing.assert_allclose(out[~at_an_edge], inputs[0, 0][~at_an_edge], atol=0.05)
+        np.testing.assert_allclose(out, inputs[0, 0], atol=0.06 / model.settings.encoding.scale_mm)
 
 
 @pytest.mark.parametrize(("epochs_done", "first_epochs_left"), [(1, 1), (3, 0)], ids=["window", "sequence"])
