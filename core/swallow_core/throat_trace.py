@@ -71,10 +71,11 @@ class ThroatTracer:
     def finish(self, end_s: float) -> ThroatTrace:
         """From the start of the stream to `end_s`."""
         self._work_out(before=math.inf)
-        movement = np.full((ROWS, round(end_s / COLUMN_S) + 1), np.nan, np.float32)
+        movement = np.full((ROWS, _columns(end_s)), np.nan, np.float32)
         for column, values in self._columns.items():
-            movement[:, column] = values
-        return ThroatTrace(movement[:, :-1])
+            if column < movement.shape[1]:
+                movement[:, column] = values
+        return ThroatTrace(movement)
 
     def _work_out(self, before: float) -> None:
         """Each part that starts `before` this column."""

@@ -24,14 +24,13 @@ from swallow_daemon.monitor import Monitor
 from swallow_daemon.wording import in_words
 
 _READ_AHEAD = 8
+_LONGEST_TRACE_H = 3
 
 
 def analyze(source: Source, engine: Engine, *, device: str, as_json: bool, trace: Path | None = None) -> None:
     """If the file turns out to be damaged, what was found up to there is still printed."""
-    if trace and not trace.parent.is_dir():
-        raise UserError(f"There is no folder {trace.parent} to write the trace in.")
-    if trace and trace.suffix.lower() != ".png":
-        raise UserError(f"The trace is a picture, so its name must end in .png, unlike {trace.name}.")
+    if trace:
+        _check_trace(trace, source.duration_s or 0)
     tracer = ThroatTracer()
     events_s: list[tuple[float, float]] = []
     counts: Counter[str] = Counter()
@@ -69,9 +68,19 @@ def analyze(source: Source, engine: Engine, *, device: str, as_json: bool, trace
     if trace:
         from swallow_daemon.trace_picture import draw_trace
 
+        _check_trace(trace, last_s)  # Not every recording states its length.
         picture = draw_trace(tracer.finish(last_s), events_s, f"Throat trace of {device}: {source.input} input.")
         with atomic.replacing(trace) as draft:
             picture.save(draft, "PNG")
+
+
+def _check_trace(path: Path, seconds: float) -> None:
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent} to write the trace in.")
+    if path.suffix.lower() != ".png":
+        raise UserError(f"The trace is a picture, so its name must end in .png, unlike {path.name}.")
+    if seconds > 3600 * _LONGEST_TRACE_H:
+        raise UserError(f"A trace shows at most {_LONGEST_TRACE_H} hours, and this recording is longer.")
 
 
 def _summary(monitor: Monitor, counts: Counter[str], seconds: dict[str, float], causes: Counter[str]) -> str:
