@@ -1,7 +1,7 @@
 """Whether noise, resolution and depth unit leave enough of the throat to see a swallow.
 
-The limits lie just short of where the bundled model starts to miss simulated swallows. They were chosen on people
-11000 to 11149, and `benchmarks/health.py` tests them on others.
+The limits lie just short of where the model of 0.1.0 starts to miss simulated swallows. They were chosen on
+people 11000 to 11149, and `benchmarks/health.py` tests them on others.
 """
 
 import math
