@@ -12,16 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from care_rig import Rig, dine, sit, swallow_on_command, truth_of
-from helpers import SWALLOWD, Daemon, eventually, write_config
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from swallow_daemon.care.local_time import LocalTime
 from swallow_daemon.care.simulated import add_days, simulated_resident
 from swallow_daemon.care.store import Store
 from swallow_daemon.care.trends import sustained_change
+
+from care_rig import Rig, dine, sit, swallow_on_command, truth_of
+from helpers import SWALLOWD, Daemon, eventually, write_config
 from swallow_daemon.clock import DAY_S
-from swallow_daemon.engine import Engine
-from swallow_export.model import Model
+from swallow_export.model.folder import Model
+from swallow_export.pipeline.engine import Engine
 from swallow_training.tables import table
 
 PEOPLE, RESIDENTS = range(710_000, 710_012), range(720_000, 720_100)

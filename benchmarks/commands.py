@@ -16,22 +16,23 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from helpers import terminal
-from sdk_reference import record_db3
-from swallow_core.recordings import open_recording
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from swallow_daemon.care.local_time import LocalTime
 from swallow_daemon.care.simulated import add_days, simulated_resident
 from swallow_daemon.care.store import Store
+
+from helpers import terminal
+from sdk_reference import record_db3
+from swallow_core.recordings import open_recording
 from swallow_daemon.journal.keeper import Journal
-from swallow_export.model import FINDER, Model
+from swallow_export.model.folder import FINDER, Model
 from swallow_simulator.scene import Scene
 from swallow_training.cli.judging import NO_PASS
-from swallow_training.simulating import recording_path, write_scene
+from swallow_training.data.simulating import recording_path, write_scene
+from swallow_training.data.takes import find_takes
+from swallow_training.data.tracks import load_tracks
+from swallow_training.fitting.window_task import WindowTask
 from swallow_training.tables import table
-from swallow_training.takes import find_takes
-from swallow_training.tracks import load_tracks
-from swallow_training.window_task import WindowTask
 from swallow_vfss.phantom.saving import save_frames
 from swallow_vfss.phantom.study import Phantom
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from staging import Stage, hearing, prepare_frames
 from swallow_simulator.scene import Scene
 from swallow_training.tables import table

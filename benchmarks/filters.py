@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from sdk_reference import SdkChain
 from swallow_core.recordings import open_recording
 from swallow_kernels import DepthFilter

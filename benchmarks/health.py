@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 import bad_streams as bad
 from swallow_core.frames import Camera
-from swallow_daemon.engine import Engine
-from swallow_export.model import Model
+from swallow_export.model.folder import Model
+from swallow_export.pipeline.engine import Engine
 from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 from swallow_training.workers import each

@@ -12,7 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from helpers import SWALLOWD, Daemon, eventually, write_config
 from swallow_training.tables import table
 

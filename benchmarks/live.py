@@ -13,10 +13,10 @@ import numpy as np
 import psutil
 import zmq
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from helpers import SWALLOWD, Daemon, connected, write_config
-from swallow_core.detection import Detection
-from swallow_core.matching import match
+from swallow_core.detection.events import Detection
+from swallow_core.labels.matching import match
 from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from swallow_export.model import Model
-from swallow_training.commissioning import admit
-from swallow_training.evaluation import evaluate
-from swallow_training.evaluation_report import describe
+from swallow_export.model.folder import Model
+from swallow_training.data.takes import find_takes
+from swallow_training.evaluation.commissioning import admit
+from swallow_training.evaluation.outcomes import evaluate
+from swallow_training.evaluation.report import describe
 from swallow_training.tables import table
-from swallow_training.takes import find_takes
 
 DECLINE = 0.7
 FEWEST_RISES = 3

@@ -13,12 +13,12 @@ import numpy as np
 import torch
 
 from swallow_core.errors import UserError
-from swallow_export.card import NetworkSpec
-from swallow_export.model import NETWORK, Model
+from swallow_export.model.card import NetworkSpec
+from swallow_export.model.folder import NETWORK, Model
 from swallow_export.runtimes import NumbaX3d, OnnxRuntimeGpu, OpenVino, TensorRt
-from swallow_training import clips
+from swallow_training.data import clips
+from swallow_training.fitting.onnx_export import load_weights, to_onnx
 from swallow_training.networks import build_network
-from swallow_training.onnx_export import load_weights, to_onnx
 from swallow_training.tables import table
 
 ROUNDS, WARM_UP = 20, 3

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from staging import Stage, prepare_frames
 from swallow_daemon.client import Client, Notice
 from swallow_simulator.scene import Scene

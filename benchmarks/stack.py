@@ -18,19 +18,19 @@ import numpy as np
 import psutil
 import torch
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from care_rig import dine
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
+from acts import dine
 from helpers import SWALLOWD, eventually
 from sdk_reference import SdkChain
 from staging import Stage, hearing
-from swallow_export.card import Card, NetworkSpec
-from swallow_export.model import FINDER, NETWORK, Model, save_model, sha256
+from swallow_export.model.card import Card, NetworkSpec
+from swallow_export.model.folder import FINDER, NETWORK, Model, save_model, sha256
 from swallow_export.privacy import import_quietly
 from swallow_simulator.scene import Scene, Simulation
-from swallow_training import clips
+from swallow_training.data import clips
+from swallow_training.fitting.onnx_export import network_files
+from swallow_training.fitting.recipes import RECIPES
 from swallow_training.networks import build_network
-from swallow_training.onnx_export import network_files
-from swallow_training.recipes import RECIPES
 from swallow_training.tables import table
 
 SECONDS, FPS, SEED = 10, 30, 700_004

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from helpers import eventually
 from staging import Stage, prepare_frames
 from swallow_simulator.scene import Scene

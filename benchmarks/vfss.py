@@ -17,7 +17,7 @@ import pydicom
 import torch
 
 from swallow_export.runtimes.openvino import OpenVino
-from swallow_training.onnx_export import to_onnx
+from swallow_training.fitting.onnx_export import to_onnx
 from swallow_training.tables import table
 from swallow_vfss.learning import networks
 from swallow_vfss.model import SETTINGS

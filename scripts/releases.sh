@@ -16,7 +16,7 @@ release_name() {
     {
         echo "$1"
         /usr/bin/python3 --version 2>/dev/null
-        find pyproject.toml constraints.txt systemd/swallowd@.service ./*/swallow_* -name __pycache__ -prune \
+        find pyproject.toml constraints.txt systemd/swallowd@.service ./*/swallow?* -name __pycache__ -prune \
             -o -type f -exec sha256sum {} + | LC_ALL=C sort
     } | sha256sum | cut -c1-12
 }

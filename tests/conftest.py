@@ -1,5 +1,6 @@
 import os
 import shutil
+from swallow_care.records.database import opened, set_up_django
 from pathlib import Path
 
 import pytest
@@ -8,13 +9,17 @@ from helpers import MEAL
 from staging import Stage, prepare_frames
 from swallow_core.errors import UserError
 from swallow_core.realsense import load_sdk
-from swallow_daemon.engine import Engine
-from swallow_export.model import BUNDLED, Model
+from swallow_export.model.folder import BUNDLED, Model
+from swallow_export.pipeline.engine import Engine
 from swallow_simulator.scene import Scene
-from swallow_training.simulating import recording_path, write_scene
+from swallow_training.data.simulating import recording_path, write_scene
+
+
+set_up_django()
 
 
 def pytest_addoption(parser):
+    parser.addoption("--disturbed-runs", type=int, default=20, help="How many scripted meals are disturbed.")
     parser.addoption("--kills", type=int, default=8, help="How often the daemon is killed.")
     parser.addoption("--require-system", action="store_true", help="Fail, not skip, without a system package.")
 
@@ -88,3 +93,11 @@ def meal(tmp_path_factory):
     folder = tmp_path_factory.mktemp("meal")
     write_scene(folder, MEAL)
     return recording_path(folder, MEAL)
+
+
+@pytest.fixture
+def records(tmp_path):
+    """Empty care records, which are this process's until the test ends."""
+    (tmp_path / "state").mkdir(0o700, exist_ok=True)
+    with opened(tmp_path / "state", create=True):
+        yield tmp_path / "state"

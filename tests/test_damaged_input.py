@@ -16,10 +16,10 @@ from swallow_core.frames import Camera, Frame
 from swallow_core.recordings import open_recording
 from swallow_core.recordings.matroska import Header, MatroskaWriter
 from swallow_daemon.config import load_config
-from swallow_daemon.engine import Engine
-from swallow_export.model import Model, sha256
-from swallow_training.fitting import fit, ranks
-from swallow_training.recipes import FINDER_SCHEDULE
+from swallow_export.model.folder import Model, sha256
+from swallow_export.pipeline.engine import Engine
+from swallow_training.fitting.loop import fit, ranks
+from swallow_training.fitting.recipes import FINDER_SCHEDULE
 
 DEPTHS = np.random.default_rng(0).integers(200, 900, (12, 48, 64)).astype(np.uint16)
 

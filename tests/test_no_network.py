@@ -8,18 +8,19 @@ import subprocess
 import sys
 from contextlib import closing
 
-from helpers import write_config
 from swallow_daemon.care.simulated import simulated_resident
 from swallow_daemon.care.store import Store
-from swallow_daemon.cli import main as swallowd
+
+from helpers import write_config
 from swallow_training.cli import main as swallow_model
 from swallow_vfss.cli import main as swallow_vfss
 from swallow_vfss.model import BUNDLED as VFSS_MODEL
+from swallowd.cli import main as swallowd
 
 # One process for them all, since importing PyTorch is most of the time.
 RUN_EACH = """
 import contextlib, json, os, signal, sys, threading, time
-from swallow_daemon import cli as daemon
+from swallowd import cli as daemon
 from swallow_training import cli as model
 from swallow_vfss import cli as vfss
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell ignores it in what it puts in the background.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from swallow_core.crops import Crop
+from swallow_core.preprocessing.crops import Crop
 from swallow_kernels.jit import F32, U8
 
 

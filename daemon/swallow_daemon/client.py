@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -9,8 +10,8 @@ from typing import Any, Literal
 import zmq
 
 from swallow_core.errors import UserError
-from swallow_daemon.keys import CurveKeys
 from swallow_daemon.messages import Message
+from swallow_daemon.security.keys import CurveKeys
 
 __all__ = ["Client", "Message", "Notice"]
 
@@ -41,21 +42,35 @@ class Client:
         replay_endpoint: str | None = "tcp://127.0.0.1:5557",
         *,
         position: Mapping[str, int] | int | None = None,
-        key: Path | str | None = None,
+        key: Path | str | CurveKeys | None = None,
         silence_s: float = 3.0,
+        context: zmq.Context[Any] | None = None,
     ) -> None:
         self.position = dict(position) if isinstance(position, Mapping) else {}
         self._endpoint, self._replay_endpoint, self._silence_s = endpoint, replay_endpoint, silence_s
-        self._keys = CurveKeys.of_client(Path(key)) if key else None
+        self._keys = key if isinstance(key, CurveKeys) else CurveKeys.of_client(Path(key)) if key else None
+        self._context = context
+        self._stopped = False
         self._placed, self._since = isinstance(position, Mapping), position if isinstance(position, int) else None
 
+    def stop(self) -> None:
+        """End the iteration within `silence_s`. Any thread may call it."""
+        self._stopped = True
+
     def __iter__(self) -> Generator[Message | Notice, None, None]:
-        stuck, resumed = False, dict(self.position)
-        with zmq.Context() as context, self._connect(context, zmq.SUB, self._endpoint) as socket:
+        stuck = silent = False
+        resumed = dict(self.position)
+        with (
+            nullcontext(self._context) if self._context else zmq.Context() as context,
+            connect(context, zmq.SUB, self._endpoint, self._keys) as socket,
+        ):
             socket.subscribe(b"")
-            while True:
-                if not socket.poll(int(1000 * self._silence_s)):
+            while not self._stopped:
+                was_silent, silent = silent, not socket.poll(int(1000 * self._silence_s))
+                if silent and not was_silent:
                     yield Notice("silence", f"Nothing from {self._endpoint} for {self._silence_s:g} s: not monitoring.")
+                if silent:
+                    continue
                 message = self._parse(socket.recv_multipart()[-1], self._endpoint)
                 if not self._placed and self._since:
                     resumed[message["journal"]] = self._since
@@ -132,26 +147,11 @@ class Client:
         if not self._replay_endpoint:
             return {}
         # A REQ socket that got no answer cannot ask again, so each request has its own.
-        with self._connect(context, zmq.REQ, self._replay_endpoint) as socket:
+        with connect(context, zmq.REQ, self._replay_endpoint, self._keys) as socket:
             socket.send_json({"since": since})
             if not socket.poll(int(1000 * self._silence_s)):
                 raise TimeoutError(f"{self._replay_endpoint} does not answer.")
             return self._parse(socket.recv(), self._replay_endpoint)
-
-    def _connect(self, context: zmq.Context[Any], kind: int, endpoint: str) -> zmq.Socket[bytes]:
-        socket: zmq.Socket[bytes] = context.socket(kind)
-        socket.linger, socket.ipv6, socket.maxmsgsize = 0, "[" in endpoint, _MAX_ANSWER_BYTES
-        # A subscriber sends nothing, so without these it would never notice that the daemon's machine lost power.
-        socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 5, 2
-        if keys := self._keys:
-            socket.curve_publickey, socket.curve_secretkey = keys.public, keys.secret
-            (socket.curve_serverkey,) = keys.peers
-        try:
-            socket.connect(endpoint)
-        except zmq.ZMQError:
-            socket.close()
-            raise UserError(f"{endpoint} is not an endpoint. Give one like tcp://127.0.0.1:5556.") from None
-        return socket
 
     @staticmethod
     def _parse(body: bytes, endpoint: str) -> Message:
@@ -161,3 +161,19 @@ class Client:
         except (ValueError, KeyError, TypeError):
             raise UserError(f"What answers on {endpoint} is not swallowd.") from None
         return message
+
+
+def connect(context: zmq.Context[Any], kind: int, endpoint: str, keys: CurveKeys | None) -> zmq.Socket[bytes]:
+    socket: zmq.Socket[bytes] = context.socket(kind)
+    socket.linger, socket.ipv6, socket.maxmsgsize = 0, "[" in endpoint, _MAX_ANSWER_BYTES
+    # A subscriber sends nothing, so without these it would never notice that the daemon's machine lost power.
+    socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 5, 2
+    if keys:
+        socket.curve_publickey, socket.curve_secretkey = keys.public, keys.secret
+        (socket.curve_serverkey,) = keys.peers
+    try:
+        socket.connect(endpoint)
+    except zmq.ZMQError:
+        socket.close()
+        raise UserError(f"{endpoint} is not an endpoint. Give one like tcp://127.0.0.1:5556.") from None
+    return socket

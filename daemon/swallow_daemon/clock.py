@@ -1,5 +1,6 @@
 """Time for a machine whose wall clock may be wrong, and may be stepped at any moment."""
 
+import ctypes
 import time
 from collections.abc import Mapping
 from datetime import datetime, timezone
@@ -9,13 +10,22 @@ EARLIEST_S = datetime(2026, 1, 1, tzinfo=timezone.utc).timestamp()
 """A clock that reads earlier than this has not been set."""
 
 DAY_S = 86400
+STOPPED_S = 1.0
+"""A loop that usually turns ten times a second was stopped, if it has not turned for this long."""
+
 _STEP_S = 2.0
+_TIME_ERROR = 5
 _STEADY_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 def steady_s() -> float:
     """Seconds that never step. Unlike those of `time.monotonic`, they go on while a Linux machine sleeps."""
     return time.clock_gettime(_STEADY_CLOCK)
+
+
+def clock_is_synchronised() -> bool:
+    # An empty request only reads the kernel's state.
+    return ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) not in (-1, _TIME_ERROR)
 
 
 def rfc3339(wall_s: float) -> str:

@@ -1,122 +1,155 @@
-"""The pipeline's results as messages. `run` and `analyze` both speak through here."""
+"""Frames in, messages out. `run` and `analyze` both speak through here."""
 
-from swallow_core.crops import MAX_GAP_S
-from swallow_core.detection import Detection
+import math
+import uuid
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from swallow_core.detection.events import Detection, Scores
 from swallow_core.frames import Frame, Input
+from swallow_core.preprocessing.crops import MAX_GAP_S, Crop
 from swallow_core.stopwatch import Stopwatch
-from swallow_daemon.clock import Moment
-from swallow_daemon.engine import Engine
-from swallow_daemon.health.checked_pipeline import GAP, CheckedPipeline
-from swallow_daemon.journal.outbox import Outbox, Receipt
-from swallow_daemon.messages import SCHEMA, Message, State
-from swallow_daemon.pipeline import WindowWatcher
+from swallow_daemon.chewing import ChewCounter
+from swallow_daemon.clock import Clock, Moment
+from swallow_daemon.messages import CHEWS, SCHEMA, Message, State
+from swallow_daemon.passes import Passes
+from swallow_export.pipeline.checked import GAP, CheckedPipeline
+from swallow_export.pipeline.engine import Engine
+from swallow_kernels.jit import F32
 
 INTERRUPTED = "The monitor was stopped, or the computer slept."
 
+PAUSE_S = 3600.0
+"""A pause ends by itself, because a forgotten one would look like care."""
+
+_CHEWS_EVERY_S = 5.0
+_WINDOWS_KEPT = 300
+
+
+class Run:
+    """One life of the daemon's process, on the journal's clock."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.id = uuid.uuid4().hex[:12]
+        self.boot: str | None = None
+        with suppress(OSError):
+            self.boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+
 
 class Monitor:
+    """Each method returns the messages that follow from it. Whoever sends them adds `journal` and the numbers."""
+
     def __init__(
         self,
         engine: Engine,
-        outbox: Outbox,
+        passes: Passes,
         *,
         device: str,
         source: Input,
+        run: Run | None = None,
         stopwatch: Stopwatch | None = None,
-        on_window: WindowWatcher | None = None,
     ) -> None:
+        """With a `run` the frames come in real time, and the messages hold what a home needs."""
         self.engine = engine
-        self.outbox = outbox
+        self.passes = passes
         self.device = device
         self.input = source
-        self.pipeline = engine.pipeline(stopwatch=stopwatch, on_window=on_window)
+        self.pipeline = engine.pipeline(stopwatch=stopwatch, on_window=self._on_window)
         self.checked = CheckedPipeline(self.pipeline)
-        self.commissioned = engine.commissioned(source)
-        self.chewing_proven = engine.has_chewing_pass(source)
         self.state: State = "starting"
         self.detail: str | None = None
         self.stream_s = 0.0
-        outbox.store(self._status())
+        self.origin_s = math.inf
+        """Where second 0 of the stream lies on the clock."""
+        self.windows: deque[Scores] = deque(maxlen=_WINDOWS_KEPT)
+        self._run = run
+        self._clock = run.clock if run else Clock()
+        self._paused_until_s = -math.inf
+        self._chew_counter = ChewCounter(engine.model.settings.window)
+        self._chews_s: list[float] = []
+        self._chews_sent_s = -math.inf
 
     @property
     def paused(self) -> bool:
         return self.state == "paused"
-
-    @paused.setter
-    def paused(self, paused: bool) -> None:
-        if paused != self.paused:
-            self.finish()
-            self.checked = CheckedPipeline(self.pipeline)
-            self._change_to("paused" if paused else "starting")
 
     @property
     def dozing(self) -> bool:
         preprocessor = self.pipeline.preprocessor
         return self.paused or bool(self.state == "no_subject" and preprocessor and preprocessor.dozing)
 
-    def publish(self, kind: str, /, **fields: object) -> Receipt:
-        return self.outbox.store(self._message(kind, **fields))
+    def start(self, last_status: Message | None = None) -> list[Message]:
+        """A pause that `last_status` shows goes on."""
+        if last_status:
+            with suppress(KeyError, TypeError):  # A damaged status must not stop every start.
+                pause_s = last_status.get("pause_s", PAUSE_S if last_status["state"] == "paused" else 0)
+                self._paused_until_s = min(last_status["clock_s"], self._now_s) + min(pause_s, PAUSE_S)
+        starting = self.status()
+        return [starting, *self._change_to("paused")] if "pause_s" in starting else [starting]
 
-    def step(self, frame: Frame, *, shed: bool = False) -> None:
+    def step(self, frame: Frame, *, shed: bool = False) -> list[Message]:
         if self.paused:
-            return
-        if self.state != "starting" and frame.time_s - self.stream_s > MAX_GAP_S:
-            self.frame_overdue()
+            return []
+        # The promptest frame says best how the stream's time lies against the clock.
+        self.origin_s = min(self.origin_s, self._now_s - frame.time_s)
+        after_a_gap = self.state != "starting" and frame.time_s - self.stream_s > MAX_GAP_S
+        messages = self.frame_overdue() if after_a_gap else []
         self.stream_s = frame.time_s
-        self._report(self.checked.step(frame, shed=shed))
-        self._change_to(self.checked.state, self.checked.detail)
+        messages += self._events(self.checked.step(frame, shed=shed))
+        return messages + self._change_to(self.checked.state, self.checked.detail)
 
-    def frame_overdue(self) -> None:
+    def tick(self) -> list[Message]:
+        """Call it each second."""
+        if self.paused and self._now_s >= self._paused_until_s:
+            return self.resume()
+        if not self._chews_s or self._now_s - self._chews_sent_s < _CHEWS_EVERY_S:
+            return []
+        chews_s, self._chews_s = self._chews_s, []
+        summary = self.message(CHEWS, chews_s=chews_s, **self._lag(chews_s[-1]))
+        self._chews_sent_s = summary["clock_s"] + 0.001  # It was rounded.
+        return [summary]
+
+    def frame_overdue(self) -> list[Message]:
         """The status has the last frame's time, which is where the gap begins."""
-        if self.state not in ("paused", "camera_fault"):
-            self._change_to("camera_fault", GAP)
+        return [] if self.state in ("paused", "camera_fault") else self._change_to("camera_fault", GAP)
 
-    def fault(self, detail: str) -> None:
+    def fault(self, detail: str) -> list[Message]:
         """The source has failed."""
-        if not self.paused:
-            self.finish()
-            self._change_to("camera_fault", detail)
+        return [] if self.paused else self.finish() + self._change_to("camera_fault", detail)
 
-    def interrupted(self, since: Moment) -> None:
+    def interrupted(self, since: Moment) -> list[Message]:
         """The process has not run since then."""
         self.checked.delivery.interrupt()
         if not self.paused:
             self.state, self.detail = "camera_fault", INTERRUPTED
-        self.outbox.store(self._status() | {"gap": since.fields()})
+        return [self.status() | {"gap": since.fields()}]
 
-    def clock_stepped(self, step_s: float) -> None:
-        self.outbox.store(self._status() | {"clock_step_s": round(step_s, 3)})
+    def pause(self) -> list[Message]:
+        if self.paused:
+            return []
+        events = self.finish()
+        self._chews_s = []
+        self._paused_until_s = self._now_s + PAUSE_S
+        return events + self._change_to("paused")
 
-    def finish(self) -> None:
-        self._report(self.checked.finish())
+    def resume(self) -> list[Message]:
+        if not self.paused:
+            return []
+        self.checked = CheckedPipeline(self.pipeline)
+        self._paused_until_s = -math.inf
+        return self._change_to("starting")
 
-    def heartbeat(self) -> None:
-        self.outbox.beat(self._status())
+    def finish(self) -> list[Message]:
+        """Judge the last moments on the frames that there are."""
+        return self._events(self.checked.finish())
 
-    def _change_to(self, state: State, detail: str | None = None) -> None:
-        if (state, detail) != (self.state, self.detail):
-            self.state, self.detail = state, detail
-            self.outbox.store(self._status())
-
-    def _report(self, detections: list[Detection]) -> None:
-        for found in detections:
-            self.publish(
-                "swallow" if self.commissioned else "candidate",
-                start_s=round(found.start_s, 3),
-                end_s=round(found.end_s, 3),
-                kind=found.kind,
-                confidence=round(found.confidence, 3),
-                time_to_top_s=found.time_to_top_s and round(found.time_to_top_s, 2),
-                rise_mm=found.rise_mm and round(found.rise_mm, 1),
-                model=self.engine.model.id,
-            )
-
-    def _status(self) -> Message:
-        return self._message(
+    def status(self) -> Message:
+        status = self.message(
             "status",
             state=self.state,
-            commissioned=self.commissioned,
-            last_seq=self.outbox.last_seq,
+            commissioned=self.passes.swallows,
             activity=self.pipeline.activity if self.state == "watching" else None,
             detail=self.detail,
             journal_problem=None,
@@ -124,14 +157,52 @@ class Monitor:
             model=self.engine.model.id,
             runtime=self.engine.runtime.name,
         )
+        if self._run:
+            status |= {"chewing_proven": self.passes.chewing, "run": self._run.id, "boot": self._run.boot}
+        if self.state not in ("starting", "paused"):
+            status |= self._lag(self.stream_s)
+        if (pause_s := self._paused_until_s - status["clock_s"]) > 0 or self.paused:
+            status["pause_s"] = round(max(pause_s, 0), 1)
+        return status
 
-    def _message(self, kind: str, /, **fields: object) -> Message:
-        return {
-            "schema": SCHEMA,
-            "type": kind,
-            "device": self.device,
-            "journal": self.outbox.journal_id,
-            "input": self.input,
-            **self.outbox.clock.now().fields(),
-            **fields,
-        }
+    def message(self, kind: str, /, **fields: object) -> Message:
+        head = {"schema": SCHEMA, "type": kind, "device": self.device, "input": self.input}
+        return head | self._clock.now().fields() | fields
+
+    @property
+    def _now_s(self) -> float:
+        return self._clock.now().clock_s
+
+    def _lag(self, stream_s: float) -> dict[str, float]:
+        if not self._run or self.origin_s == math.inf:
+            return {}
+        return {"lag_s": round(self._now_s - self.origin_s - stream_s, 3)}
+
+    def _on_window(self, scores: Scores, inputs: F32, crop: Crop) -> None:
+        if not self._run:
+            return
+        self.windows.append(scores)
+        if self._chew_counter.step(scores, inputs) and self.passes.swallows and self.state == "watching":
+            self._chews_s.append(round(scores.time_s, 2))
+
+    def _change_to(self, state: State, detail: str | None = None) -> list[Message]:
+        if (state, detail) == (self.state, self.detail):
+            return []
+        self.state, self.detail = state, detail
+        return [self.status()]
+
+    def _events(self, detections: list[Detection]) -> list[Message]:
+        return [
+            self.message(
+                "swallow" if self.passes.swallows else "candidate",
+                start_s=round(found.start_s, 3),
+                end_s=round(found.end_s, 3),
+                kind=found.kind,
+                confidence=round(found.confidence, 3),
+                time_to_top_s=found.time_to_top_s and round(found.time_to_top_s, 2),
+                rise_mm=found.rise_mm and round(found.rise_mm, 1),
+                model=self.engine.model.id,
+                **self._lag(found.end_s),
+            )
+            for found in detections
+        ]

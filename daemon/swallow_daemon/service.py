@@ -1,4 +1,4 @@
-"""The daemon: a source, a monitor and their sockets, and the loop that turns them."""
+"""A monitor's process: a source, a monitor and their sockets, and the loop that turns them."""
 
 import logging
 import math
@@ -8,37 +8,41 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from swallow_core.errors import UserError
-from swallow_daemon import state_folder, systemd
-from swallow_daemon.care.room import Room
-from swallow_daemon.clock import Moment
+from swallow_core.frames import Frame
+from swallow_daemon import state_folder
+from swallow_daemon.capture.frame_ring import FrameRing
+from swallow_daemon.capture.intake import Intake
+from swallow_daemon.capture.live import LiveSource
+from swallow_daemon.clock import STOPPED_S, Moment
 from swallow_daemon.config import Config, load_config
-from swallow_daemon.frame_ring import FrameRing
-from swallow_daemon.intake import Intake
+from swallow_daemon.home_link.commands import Commands
+from swallow_daemon.home_link.forwarding import Forwarder
+from swallow_daemon.home_link.link import HomeLink
 from swallow_daemon.journal.keeper import Journal
-from swallow_daemon.journal.outbox import JournalOutbox
-from swallow_daemon.logs import logging_aside
+from swallow_daemon.journal.outbox import Outbox
 from swallow_daemon.messages import Message
-from swallow_daemon.metrics import Metrics
-from swallow_daemon.monitor import Monitor
-from swallow_daemon.mqtt.bridge import Bridge
-from swallow_daemon.plan import Plan
-from swallow_daemon.sockets import EventSockets
-from swallow_daemon.sources.live import LiveSource
-from swallow_daemon.web.probes import probe_routes
-from swallow_daemon.web.routes import page_routes
-from swallow_daemon.web.server import HttpServer
+from swallow_daemon.monitor import Monitor, Run
+from swallow_daemon.outputs import systemd
+from swallow_daemon.outputs.http_server import HttpServer
+from swallow_daemon.outputs.logs import logging_aside
+from swallow_daemon.outputs.metrics import Metrics
+from swallow_daemon.outputs.mqtt.bridge import Bridge
+from swallow_daemon.outputs.probes import probe_routes
+from swallow_daemon.outputs.relay import relay_routes
+from swallow_daemon.outputs.sockets import EventSockets
+from swallow_daemon.prepared import Prepared
 
 log = logging.getLogger(__name__)
 
 _HEARTBEAT_S = 1.0
 _STUCK_S = 5.0
-_INTERRUPTED_S = 1.0  # The loop turns at least ten times in this.
+_FINISH_WITHIN_S = 12.0
 
 _Part = TypeVar("_Part", EventSockets, HttpServer, Intake, Bridge)
 
@@ -63,25 +67,22 @@ class _Slot(Generic[_Part]):
 
 
 class Service:
-    room: Room
-    _plan: Plan
+    _prepared: Prepared
+    _monitor: Monitor
 
-    def __init__(
-        self,
-        config: Config,
-        on_message: Callable[[Message], object],
-        path: Path | None = None,
-        on_ready: Callable[["Service"], object] = lambda service: None,
-    ) -> None:
+    def __init__(self, config: Config, on_message: Callable[[Message], object], path: Path | None = None) -> None:
         """`path` is what SIGHUP reads again."""
-        self._config, self._on_message, self._path, self._on_ready = config, on_message, path, on_ready
-        self._sockets, self._http, self._intake = _Slot(EventSockets), _Slot(HttpServer), _Slot(Intake)
-        self._metrics = Metrics()
+        self._config = config
+        self._on_message = on_message
+        self._path = path
+        self._sockets = _Slot(EventSockets)
+        self._http = _Slot(HttpServer)
+        self._intake = _Slot(Intake)
         self._bridge = _Slot(Bridge)
-        self._monitor: Monitor | None = None
+        self._metrics = Metrics()
         self._ring: FrameRing | None = None
-        self._stopping = self._reload_asked = self._reloading = False
-        self._reloaded: SimpleQueue[Plan | Exception] = SimpleQueue()
+        self._started = self._stopping = self._reload_asked = self._reloading = False
+        self._reloaded: SimpleQueue[Prepared | Exception] = SimpleQueue()
         self._turned_s = time.monotonic()
 
     def run(self, source: LiveSource | None = None) -> None:
@@ -96,101 +97,123 @@ class Service:
             stack.enter_context(state_folder.claimed(config.state_dir))
             stack.enter_context(logging_aside())
             self._journal = Journal(config.state_dir, config.retention_days)
-            self._outbox = JournalOutbox(self._journal, self._send, self._stored_late, self._wake)
-            stack.callback(self._outbox.close)
-            self.room = Room(config, self._journal.clock)
-            stack.callback(self.room.ledger.close)
-            self._routes = probe_routes(self._metrics.registry, self._health) + page_routes(self.room)
-            plan = Plan.first(config, source)
+            self._run = Run(self._journal.clock)
+            self._outbox = stack.enter_context(closing(Outbox(self._journal, self._send, self._wake)))
+            self._commands = Commands(self._journal, self._outbox, self._run, self._wake)
+            self._home = stack.enter_context(closing(HomeLink(self._journal, self._commands)))
+            self._routes = probe_routes(self._metrics.registry, self._health)
+            self._routes += relay_routes(Forwarder(self._home, self._health).respond)
+            prepared = Prepared.first(config, source)
             # Until here a signal ends the process at once, even in the middle of building an engine.
             for number in (signal.SIGTERM, signal.SIGINT):
                 stack.callback(signal.signal, number, signal.signal(number, self._stop))
             for slot in (self._sockets, self._http, self._bridge, self._intake):
                 stack.callback(slot.close)
-            self._follow(plan)
+            self._apply_config(prepared)
             stack.callback(self._outbox.flush)
-            stack.callback(self.room.close)
-            self._on_ready(self)
             systemd.notify("READY=1")
             self._loop()
+            self._store(self._monitor.finish())
+            if not self._stopping:
+                self._end_the_stream()
             systemd.notify("STOPPING=1")
 
-    @property
-    def url(self) -> str:
-        return self._http.part.url
-
-    def _follow(self, plan: Plan) -> None:
-        config, last = plan.config, self._plan if self._monitor else None
-        self._sockets.open(config.events, plan.curve_keys, self._journal)
-        self._http.open(config.http.listen, plan.http_keys, self._routes)
-        # Nothing below can fail, so a plan that is refused leaves the monitor as it was.
-        self._bridge.open(plan.broker, config.device, self._journal)
-        sockets, self._plan, self.room.config = self._sockets.part, plan, config
+    def _apply_config(self, prepared: Prepared) -> None:
+        config = prepared.config
+        self._sockets.open(config.events.endpoint, config.events.replay_endpoint, prepared.curve_keys, self._journal)
+        self._http.open(config.http.listen, prepared.http_keys, self._routes)
+        # Nothing below can fail, so a configuration that is refused leaves the monitor as it was.
+        self._bridge.open(prepared.broker, config.device, self._journal)
         self._journal.retention_days = config.retention_days
-        log.info("%s, reading %s input.", plan.engine, plan.source.input)
-        log.info(
-            "Events on %s, replay on %s, metrics at %s/metrics",
-            *(sockets.endpoint, sockets.replay_endpoint, self._http.part.url),
-        )
-        log.info("The page is at %s/", self.url)
-        if not last or (last.engine, last.source, last.config.device) != (plan.engine, plan.source, config.device):
-            if self._monitor:
-                self._monitor.finish()
-                self._outbox.flush()
-            self._monitor = Monitor(
-                plan.engine,
-                self._outbox,
-                device=config.device,
-                source=plan.source.input,
-                stopwatch=self._metrics.stopwatch,
-                on_window=self.room.window,
-            )
-            self.room.attach(self._monitor, plan.source.simulated_person)
-        assert self._monitor
-        self._intake.open(plan.source, config.buffer_frames, self._config.state_dir)
+        if not self._started or _identity(prepared) != _identity(self._prepared):
+            self._start_monitor(prepared)
+        self._prepared = prepared
+        self._started = True
+        self._home.configure(config, prepared.http_keys)
+        sockets, url = self._sockets.part, self._http.part.url
+        log.info("%s, reading %s input.", prepared.engine, prepared.source.input)
+        log.info("Events on %s, replay on %s, metrics at %s/metrics", sockets.endpoint, sockets.replay_endpoint, url)
+        if config.care.enabled:
+            log.info("The page is at %s/", url)
+        self._intake.open(prepared.source, config.buffer_frames, self._config.state_dir)
         self._ring = self._intake.part.ring
-        self._metrics.watch(self._monitor, self._intake.part, self._outbox, sockets, self.room, self._bridge.part)
+        self._metrics.watch(self._monitor, self._intake.part, self._outbox, sockets, self._home, self._bridge.part)
+
+    def _start_monitor(self, prepared: Prepared) -> None:
+        last_status = self._journal.last_run_status
+        if self._started:
+            self._store(self._monitor.finish())
+            self._outbox.flush()
+            last_status = self._monitor.status()
+        self._monitor = Monitor(
+            prepared.engine,
+            prepared.passes,
+            device=prepared.config.device,
+            source=prepared.source.input,
+            run=self._run,
+            stopwatch=self._metrics.stopwatch,
+        )
+        self._commands.attach(self._monitor, prepared.source.simulated_person)
+        self._store(self._monitor.start(last_status))
 
     def _loop(self) -> None:
-        """Nothing here waits for a disk, a lock or the network."""
+        """Nothing here waits for a disk, the network or the home."""
         clock = self._journal.clock
-        turned_s, beat_s = clock.now().clock_s, -math.inf
-        while (monitor := self._monitor) and not (self._stopping or (intake := self._intake.part).ring.drained):
-            frame = intake.ring.get(timeout_s=0.1)
-            self._turned_s, now = time.monotonic(), clock.now()
-            if (away_s := now.clock_s - turned_s) > _INTERRUPTED_S:
-                monitor.interrupted(since=Moment(now.wall_s - away_s, turned_s))
+        turned_s = clock.now().clock_s
+        tick_s = -math.inf
+        while not (self._stopping or self._intake.part.ring.drained):
+            frame = self._intake.part.ring.get(timeout_s=0.1)
+            self._turned_s = time.monotonic()
+            now = clock.now()
+            if (away_s := now.clock_s - turned_s) > STOPPED_S:
+                self._store(self._monitor.interrupted(since=Moment(now.wall_s - away_s, turned_s)))
             turned_s = now.clock_s
-            if frame:
-                self.room.see(frame)
-                # Skipping a window loses less than dropping a frame, which the filters need.
-                monitor.step(frame, shed=len(intake.ring) > intake.ring.capacity // 2)
-                intake.report(dozing=monitor.dozing, bad_frame=monitor.checked.delivery.bad_frame)
-            elif problem := intake.problem:
-                monitor.fault(problem)
-            elif intake.overdue:
-                monitor.frame_overdue()
-            if now.clock_s >= beat_s:
-                beat_s = max(beat_s + _HEARTBEAT_S, now.clock_s + _HEARTBEAT_S / 2)
-                self._beat(monitor)
-            self.room.carry_out_orders()
+            self._store(self._step(frame))
+            if now.clock_s >= tick_s:
+                tick_s = max(tick_s + _HEARTBEAT_S, now.clock_s + _HEARTBEAT_S / 2)
+                self._tick()
+            self._commands.carry_out()
             self._outbox.deliver()
             self._go_on_reloading()
-        assert monitor
-        monitor.finish()
 
-    def _beat(self, monitor: Monitor) -> None:
+    def _step(self, frame: Frame | None) -> list[Message]:
+        monitor, intake = self._monitor, self._intake.part
+        if not frame:
+            if problem := intake.problem:
+                return monitor.fault(problem)
+            return monitor.frame_overdue() if intake.overdue else []
+        # Skipping a window loses less than dropping a frame, which the filters need.
+        messages = monitor.step(frame, shed=len(intake.ring) > intake.ring.capacity // 2)
+        intake.report(dozing=monitor.dozing, bad_frame=monitor.checked.delivery.bad_frame)
+        self._commands.on_frame(frame, messages)
+        return messages
+
+    def _tick(self) -> None:
+        monitor = self._monitor
         if step_s := self._journal.clock.step_s():
             log.warning("The wall clock was stepped by %.0f s. Order and durations do not depend on it.", step_s)
             self._metrics.clock_steps.inc()
-            monitor.clock_stepped(step_s)
-            self.room.clock_stepped(step_s)
-        monitor.heartbeat()
-        self.room.beat()
-        if (open_alerts := self.room.books.open_alerts) is not None:
-            self._bridge.part.show_alerts(open_alerts.values())
+            self._store([monitor.status() | {"clock_step_s": round(step_s, 3)}])
+        self._store(monitor.tick())
+        self._outbox.beat(monitor.status())
+        if self._commands.open_alerts is not None:
+            self._bridge.part.show_alerts(self._commands.open_alerts)
         # Only this loop feeds the watchdog. A missing camera is reported, as a restart would not cure it.
         systemd.notify("WATCHDOG=1", f"STATUS={monitor.state}. {self._journal.problem or ''}".strip())
+
+    def _end_the_stream(self) -> None:
+        """No more frames will come. The monitor's own home gets time to end the meal and publish it."""
+        self._store([self._monitor.status() | {"ended": True}])
+        self._outbox.flush()
+        self._home.finish(self._outbox.last_seq)
+        deadline_s = time.monotonic() + _FINISH_WITHIN_S
+        while self._home.finishing and not self._stopping and time.monotonic() < deadline_s:
+            # A home that has only just connected learns from this what it has missed.
+            position = {"journal": self._outbox.journal_id, "last_seq": self._outbox.last_seq}
+            self._home.send(self._monitor.status() | position)
+            self._commands.carry_out()
+            self._outbox.deliver()
+            time.sleep(0.05)
 
     def _go_on_reloading(self) -> None:
         """A new engine may take minutes to build, so monitoring goes on while a thread prepares it."""
@@ -200,32 +223,33 @@ class Service:
         if self._reloaded.empty():
             return
         outcome, self._reloading = self._reloaded.get(), False
-        if isinstance(outcome, Plan):
+        if isinstance(outcome, Prepared):
             try:
-                self._follow(outcome)
+                self._apply_config(outcome)
                 log.info("Reloaded %s.", self._path)
             except UserError as error:
                 outcome = error
-                self._follow(self._plan)
+                self._apply_config(self._prepared)
         if isinstance(outcome, Exception):
             log.error("Not reloaded, so the old settings stand: %s", outcome)
         self._metrics.reload_failed.set(isinstance(outcome, Exception))
 
     def _prepare(self) -> None:
         try:
-            self._reloaded.put(self._plan.changed_to(load_config(self._path)))
+            self._reloaded.put(self._prepared.changed_to(load_config(self._path)))
         except Exception as error:  # Whatever it is, it must not end the monitoring.
             self._reloaded.put(error)
 
+    def _store(self, messages: list[Message]) -> None:
+        for message in messages:
+            self._outbox.store(message)
+
     def _send(self, message: Message) -> None:
         self._sockets.part.send(message)
+        self._home.send(message)
         self._bridge.part.hear(message)
-        self.room.hear(message)
         self._metrics.count(message)
         self._on_message(message)
-
-    def _stored_late(self, message: Message) -> None:
-        self.room.stored_late(message)
 
     def _wake(self) -> None:
         if self._ring is not None:
@@ -238,9 +262,14 @@ class Service:
         self._reload_asked = True
 
     def _health(self) -> dict[str, Any]:
-        state = self._monitor.state if self._monitor else "starting"
+        state = self._monitor.state if self._started else "starting"
         turning = time.monotonic() - self._turned_s < _STUCK_S
         return {
             "healthy": turning and state not in ("starting", "camera_fault"),
             "state": state if turning else "stuck",
         }
+
+
+def _identity(prepared: Prepared) -> tuple[object, ...]:
+    """What a monitor is made from. It is made anew when any of it changes."""
+    return prepared.engine, prepared.source, prepared.config.device

@@ -2,6 +2,8 @@
 
 from swallow_daemon.messages import EVENTS, Message
 
+_EATING = ("meal", "snack", "drink", "eating")
+
 
 def in_words(message: Message) -> str | None:
     """None for a status that only repeats the state."""
@@ -10,10 +12,10 @@ def in_words(message: Message) -> str | None:
         span = f"{message['start_s']:8.1f} s  {message['type']} until {message['end_s']:.1f} s"
         rise = f", rise about {message['rise_mm']:.0f} mm" if message.get("rise_mm") else ""
         return f"{span}{kind}{rise}, confidence {message['confidence']:.2f}"
-    if message["type"] == "meal":
+    if message["type"] in _EATING:
         whose, minutes = message["resident"] or "nobody", message["duration_s"] / 60
         seen = f"{message['visible_share']:.0%} seen" + ("" if message["verified"] else ", unverified")
-        return f"meal of {minutes:.0f} min, credited to {whose!r}: {message['swallows']} swallows, {seen}"
+        return f"{message['type']} of {minutes:.0f} min, credited to {whose!r}: {message['swallows']} swallows, {seen}"
     if message["type"] == "alert":
         return f"alert{' for ' + repr(message['resident']) if message['resident'] else ''}: {message['text']}"
     if message["type"] == "status" and "seq" in message:

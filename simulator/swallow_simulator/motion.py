@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from swallow_core.labels import VOWELS, Label
-from swallow_core.protocol import Step, steps_until
+from swallow_core.labels.protocol import Step, steps_until
+from swallow_core.labels.tables import VOWELS, Label
 from swallow_simulator.habits import Habits
 from swallow_simulator.meshes import Floats, ramp
 

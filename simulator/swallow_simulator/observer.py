@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from swallow_core.labels import Label
+from swallow_core.labels.tables import Label
 
 _MISSED, _LATE = 0.08, 0.15
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from swallow_core.labels import Label
+from swallow_core.labels.tables import Label
 from swallow_simulator.habits import Habits
 from swallow_simulator.meshes import Floats, ramp
 from swallow_simulator.motion import Motion

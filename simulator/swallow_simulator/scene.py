@@ -10,7 +10,7 @@ import numpy as np
 
 from swallow_core.errors import UserError
 from swallow_core.frames import Camera, Frame, Source
-from swallow_core.labels import Label
+from swallow_core.labels.tables import Label
 from swallow_simulator.habits import Swallowing
 from swallow_simulator.meshes import Floats, join, rotation
 from swallow_simulator.motion import Motion, Script

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-
-from helpers import eventually, swallowd
 from swallow_daemon.care import alerts, bedside, editing
 from swallow_daemon.care.local_time import LocalTime
 from swallow_daemon.care.simulated import add_days, simulated_resident
 from swallow_daemon.care.store import opened
+
+from helpers import eventually, swallowd
 from swallow_daemon.config import load_config
 
 NAME = """=1+1 <img src=x onerror="window.ran=1"> 'Ω' 日本 مرحبا"""

@@ -11,10 +11,6 @@ from datetime import datetime, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
-
-from care_rig import Rig
-from helpers import eventually, refusal, swallowd, write_config
-from swallow_core.errors import UserError
 from swallow_daemon.care import alerts, bedside, editing, upkeep
 from swallow_daemon.care.local_time import LocalTime
 from swallow_daemon.care.meals import MealFinder
@@ -25,6 +21,10 @@ from swallow_daemon.care.simulated import add_days, simulated_resident
 from swallow_daemon.care.spreadsheet import meals_csv
 from swallow_daemon.care.store import Store
 from swallow_daemon.care.trends import sustained_change, trends
+
+from care_rig import Rig
+from helpers import eventually, refusal, swallowd, write_config
+from swallow_core.errors import UserError
 from swallow_daemon.clock import DAY_S, rfc3339
 from swallow_daemon.config import Config
 
@@ -328,7 +328,7 @@ def test_after_a_boot_on_the_last_saved_time_meals_move_and_the_power_cut_is_rep
 
 
 def test_a_wild_step_moves_nothing_that_a_synchronised_clock_dated(tmp_path, engine, monkeypatch):
-    monkeypatch.setattr("swallow_daemon.hardware.clock_is_synchronised", lambda: True)
+    monkeypatch.setattr("swallow_daemon.capture.hardware.clock_is_synchronised", lambda: True)
     with closing(Rig(tmp_path, engine, began_s=NOW_S)) as rig:
         dine_unseen(rig)
         rig.wait(DAY_S)

@@ -7,17 +7,17 @@ from contextlib import closing
 
 import jsonschema
 import pytest
+from swallow_daemon.care import bedside, clips
 
 from care_rig import Rig, dine, sit, swallow_on_command, truth_of
 from helpers import RELEASED_MODEL, ROOT, eventually, swallow_model, swallowd, write_config
 from swallow_core.errors import UserError
-from swallow_daemon.care import bedside, clips
 from swallow_daemon.config import CareConfig
-from swallow_daemon.engine import Engine
-from swallow_export.model import Model
-from swallow_training.commissioning import judge
-from swallow_training.evaluation import Outcome, Tally
-from swallow_training.takes import find_takes
+from swallow_export.model.folder import Model
+from swallow_export.pipeline.engine import Engine
+from swallow_training.data.takes import find_takes
+from swallow_training.evaluation.commissioning import judge
+from swallow_training.evaluation.outcomes import Outcome, Tally
 
 SCHEMA = json.loads((ROOT / "daemon/swallow_daemon/messages.schema.json").read_text())
 

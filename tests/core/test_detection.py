@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from swallow_core.detection import ActivityTracker, Detection, EventDetector, Scores
-from swallow_core.framing import Evidence, SteadyView
-from swallow_core.labels import Label
-from swallow_core.matching import f1_score, match
+from swallow_core.detection.events import ActivityTracker, Detection, EventDetector, Scores
+from swallow_core.labels.matching import f1_score, match
+from swallow_core.labels.tables import Label
+from swallow_core.preprocessing.framing import Evidence, SteadyView
+from swallow_core.preprocessing.windows import fixed_samples, nearest, random_samples
 from swallow_core.settings import Detector, Window
-from swallow_core.windows import fixed_samples, nearest, random_samples
 
 
 def detect(middles_s, reach_s=0.35, score=0.99, kinds=None):

@@ -1,8 +1,8 @@
 import pytest
 
-from swallow_core import protocol
 from swallow_core.errors import UserError
-from swallow_core.labels import Label, read_labels, table_beside, write_labels
+from swallow_core.labels import protocol
+from swallow_core.labels.tables import Label, read_labels, table_beside, write_labels
 
 CLEAN = [Label(1.5, 2.75, "drinking"), Label(61, 75.5, "talking"), Label(63, 63, "swallow")]
 

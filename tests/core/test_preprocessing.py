@@ -3,9 +3,9 @@ import pytest
 
 from swallow_core.frames import Camera, Frame
 from swallow_core.geometry import Box
-from swallow_core.preprocessing import Preprocessor
+from swallow_core.preprocessing.preprocessor import Preprocessor
+from swallow_core.preprocessing.windows import assemble
 from swallow_core.settings import Crop, Encoding, Settings
-from swallow_core.windows import assemble
 
 PAPER = Settings(crop=Crop(method="centroid", in_view_check=False), encoding=Encoding(size_px=224))
 

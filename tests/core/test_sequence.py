@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from swallow_core import sequence
-from swallow_core.detection import Scores
-from swallow_core.sequence import EndDetector, SequenceReader, scores_of
+from swallow_core.detection import sequence
+from swallow_core.detection.events import Scores
+from swallow_core.detection.sequence import EndDetector, SequenceReader, scores_of
+from swallow_core.preprocessing.windows import offsets_s, random_samples
 from swallow_core.settings import Detector, Window
-from swallow_core.windows import offsets_s, random_samples
 
 SETTINGS = Detector(vote_threshold=0.3, threshold=0.6, min_votes=1, kind_threshold=0.6)
 

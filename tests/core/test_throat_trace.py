@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from helpers import refusal, swallowd
-from swallow_core.preprocessing import Preprocessor
-from swallow_core.throat_trace import COLUMN_S, UNSEEN_COLOUR, ThroatTrace, ThroatTracer
+from swallow_core.preprocessing.preprocessor import Preprocessor
+from swallow_core.preprocessing.throat_trace import COLUMN_S, UNSEEN_COLOUR, ThroatTrace, ThroatTracer
 from swallow_simulator.meshes import bell
 from swallow_simulator.scene import Scene, Simulation
 

@@ -13,9 +13,9 @@ import zmq
 from helpers import SWALLOWD, eventually, refusal, swallowd
 from staging import hearing
 from swallow_core.errors import UserError
-from swallow_daemon.addresses import reachable
-from swallow_daemon.client import Client, Notice
-from swallow_daemon.keys import CurveKeys, HttpKeys
+from swallow_daemon.client import Client, Notice, connect
+from swallow_daemon.security.addresses import reachable
+from swallow_daemon.security.keys import CurveKeys, HttpKeys
 
 SIMULATOR = {"kind": "simulator", "seed": 800_001, "script": "rest"}
 
@@ -38,7 +38,7 @@ def test_only_listed_clients_and_bearers_of_the_token_get_anything(stage, tmp_pa
             outsiders = []
             for client in (Client(key=keys / "clients/stranger.key_secret"), Client()):
                 outsiders += [
-                    client._connect(context, *pair) for pair in zip((zmq.SUB, zmq.REQ), endpoints, strict=True)
+                    connect(context, *pair, client._keys) for pair in zip((zmq.SUB, zmq.REQ), endpoints, strict=True)
                 ]
                 outsiders[-2].subscribe(b"")
                 outsiders[-1].send_json({"since": 0})

@@ -21,7 +21,7 @@ from packaging.utils import canonicalize_name
 
 from helpers import ROOT, SWALLOWD, Daemon, eventually, swallowd, write_config
 from staging import free_ports
-from swallow_daemon import hardware
+from swallow_daemon.capture import hardware
 
 SIMULATOR = {"kind": "simulator", "seed": 800_001}
 
@@ -97,7 +97,7 @@ def test_doctor_finds_a_camera_that_cannot_see_so_near(rs, tmp_path, monkeypatch
 def test_doctor_finds_a_video_library_that_has_changed(tmp_path, monkeypatch):
     config = write_config(tmp_path, source=SIMULATOR)
     assert doctor(config, "--software")[0] == 0
-    monkeypatch.setattr("swallow_core.video_files._TOLERANT", {"no_longer_an_argument": 1})
+    monkeypatch.setattr("swallow_core.recordings.video_files._TOLERANT", {"no_longer_an_argument": 1})
     status, findings = doctor(config, "--software")
     assert (status, findings["recordings"][0]) == (1, "PROBLEM")
 

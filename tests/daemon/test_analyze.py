@@ -9,9 +9,9 @@ from PIL import Image
 
 from helpers import ROOT, SWALLOWD, events, messages_of, refusal, swallowd
 from sdk_reference import record_db3
-from swallow_core.detection import Detection
-from swallow_core.labels import read_labels
-from swallow_core.matching import match
+from swallow_core.detection.events import Detection
+from swallow_core.labels.matching import match
+from swallow_core.labels.tables import read_labels
 from swallow_core.recordings import open_recording
 
 SCHEMA = json.loads((ROOT / "daemon/swallow_daemon/messages.schema.json").read_text())

@@ -11,15 +11,15 @@ from swallow_daemon.clock import DAY_S, Moment
 from swallow_daemon.config import MqttConfig
 from swallow_daemon.journal.file import PAGE
 from swallow_daemon.journal.keeper import Journal
-from swallow_daemon.mqtt.bridge import Bridge
-from swallow_daemon.mqtt.connection import Broker
+from swallow_daemon.outputs.mqtt.bridge import Bridge
+from swallow_daemon.outputs.mqtt.connection import Broker
 
 TOPIC = "swallowd/room"
 
 
 @pytest.fixture
 def broker(program, tmp_path, monkeypatch):
-    monkeypatch.setattr("swallow_daemon.mqtt.bridge._RETRY_EVERY_S", 0.1)
+    monkeypatch.setattr("swallow_daemon.outputs.mqtt.bridge._RETRY_EVERY_S", 0.1)
     with Mosquitto(program("mosquitto"), tmp_path) as broker:
         yield broker
 

@@ -14,9 +14,9 @@ from helpers import ROOT, eventually
 from sdk_reference import record_db3
 from staging import Stage, gone, hearing, prepare_frames
 from swallow_core.errors import UserError
-from swallow_daemon.camera_process import LossEstimate, start_camera
-from swallow_daemon.sources.camera import RealSense
-from swallow_daemon.sources.recovery import Recovery
+from swallow_daemon.capture.camera import RealSense
+from swallow_daemon.capture.camera_process import LossEstimate, start_camera
+from swallow_daemon.capture.recovery import Recovery
 from swallow_simulator.scene import Scene, Simulation
 
 pytestmark = pytest.mark.live
@@ -28,7 +28,7 @@ def camera(path):
     if not path.is_file():
         np.save(path / "frames.npy", np.arange(1, 999, dtype=np.uint16)[:, None, None] + np.zeros((48, 64), np.uint16))
     source = RealSense(**MODE)
-    source.command = [sys.executable, str(ROOT / "tests/camera_stand_in.py"), str(path)]
+    source.command = [sys.executable, str(ROOT / "tests/support/camera_stand_in.py"), str(path)]
     return source
 
 

@@ -9,12 +9,12 @@ import pytest
 
 from helpers import eventually
 from swallow_core.errors import UserError
-from swallow_daemon.backup import back_up, restore
 from swallow_daemon.client import Client, Notice
 from swallow_daemon.config import EventsConfig
 from swallow_daemon.journal.file import PAGE
 from swallow_daemon.journal.keeper import Journal
-from swallow_daemon.sockets import EventSockets
+from swallow_daemon.outputs.sockets import EventSockets
+from swallowd.backup import back_up, restore
 
 
 class Rig:

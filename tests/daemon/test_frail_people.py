@@ -7,15 +7,15 @@ import pytest
 from PIL import Image
 
 from helpers import MEAL, messages_of, play, swallowd
-from swallow_core.finder import Orientation
 from swallow_core.frames import Camera, Frame
-from swallow_core.labels import read_labels
-from swallow_core.matching import match
-from swallow_daemon.care.viewfinder import Snapshot
+from swallow_core.labels.matching import match
+from swallow_core.labels.tables import read_labels
+from swallow_core.preprocessing.finder import Orientation
+from swallow_daemon.home_link.viewfinder import Snapshot
 from swallow_simulator.scene import Scene, Simulation
-from swallow_training.evaluation import evaluate
-from swallow_training.evaluation_report import figures
-from swallow_training.takes import find_takes
+from swallow_training.data.takes import find_takes
+from swallow_training.evaluation.outcomes import evaluate
+from swallow_training.evaluation.report import figures
 
 
 def test_it_finds_and_measures_frail_swallows(engine):

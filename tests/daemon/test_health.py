@@ -9,8 +9,8 @@ import pytest
 import bad_streams as bad
 from helpers import swallowd
 from swallow_core.recordings.matroska import Header, MatroskaWriter
-from swallow_daemon.care.viewfinder import Snapshot
-from swallow_daemon.sources.live import Paced
+from swallow_daemon.capture.live import Paced
+from swallow_daemon.home_link.viewfinder import Snapshot
 
 SEED = 800_020
 

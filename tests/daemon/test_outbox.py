@@ -13,16 +13,16 @@ from helpers import eventually
 from swallow_daemon.journal import outbox as module
 from swallow_daemon.journal.history import history
 from swallow_daemon.journal.keeper import Journal
-from swallow_daemon.journal.outbox import JournalOutbox
+from swallow_daemon.journal.outbox import Outbox
 
 
 class Rig:
     def __init__(self, folder):
-        self.sent, self.late, self.disk = [], [], threading.Event()
+        self.sent, self.disk = [], threading.Event()
         self.journal = Journal(folder, 400)
         append = self.journal.append
         self.journal.append = lambda messages: self.disk.wait() and append(messages)
-        self.outbox = JournalOutbox(self.journal, self.sent.append, self.late.append, lambda: None)
+        self.outbox = Outbox(self.journal, self.sent.append, lambda: None)
         self.disk.set()
 
     def message(self, name, kind="swallow"):
@@ -65,7 +65,7 @@ def test_whenever_the_disk_stalls_each_message_is_sent_once_stored_once_and_in_o
     sent = [message for message in rig.sent if "seq" in message]
     assert [message["name"] for message in stored if message["name"] is not None] == ["first", *range(300)]
     assert [message["id"] for message in sent] == [message["id"] for message in stored]
-    assert [message["id"] for message in rig.late] == [message["id"] for message in sent if not message["seq"]] != []
+    assert any(message["seq"] is None for message in sent)
     # A status never tells of a message that has yet to go out, which the client would fetch and then hear again.
     count = 0
     for message in rig.sent:

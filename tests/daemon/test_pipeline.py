@@ -8,13 +8,13 @@ import pytest
 
 from helpers import MEAL, play
 from swallow_core.frames import Camera, Frame
-from swallow_core.matching import match
-from swallow_core.preprocessing import Preprocessor
+from swallow_core.labels.matching import match
+from swallow_core.preprocessing.preprocessor import Preprocessor
 from swallow_core.recordings import open_recording
-from swallow_daemon.engine import Engine
+from swallow_export.pipeline.engine import Engine
 from swallow_simulator.scene import Scene, Simulation
-from swallow_training.evaluation import Tally, evaluate
-from swallow_training.takes import find_takes
+from swallow_training.data.takes import find_takes
+from swallow_training.evaluation.outcomes import Tally, evaluate
 
 
 def test_it_finds_swallows_in_hard_scenes(engine):
@@ -116,7 +116,7 @@ def test_an_empty_seat_is_seldom_asked_about_and_no_newcomer_is_seen_later_for_t
         return [preprocessor.step(frame) or preprocessor.view for frame in frames], len(asked)
 
     views, looks = watch()
-    monkeypatch.setattr("swallow_core.finder._TRUSTED_S", 0)
+    monkeypatch.setattr("swallow_core.preprocessing.finder._TRUSTED_S", 0)
     ungated_views, ungated_looks = watch()
     assert (views, "watching" in views[:arrival], views[-1]) == (ungated_views, False, "watching")
     assert looks <= ungated_looks - 10

@@ -6,9 +6,9 @@ import pexpect
 import pytest
 
 from helpers import SWALLOWD, Daemon, eventually, refusal, swallowd, terminal, write_config
-from swallow_core.labels import Label, read_labels
+from swallow_core.labels.tables import Label, read_labels
 from swallow_core.recordings import open_recording
-from swallow_daemon.recording.review import Editor
+from swallowd.recording.review import Editor
 
 pytestmark = pytest.mark.live
 

@@ -3,7 +3,7 @@ import weakref
 import numpy as np
 
 from swallow_core.frames import Camera, Frame
-from swallow_daemon.frame_ring import FrameRing
+from swallow_daemon.capture.frame_ring import FrameRing
 
 
 def frame(number, lost=0):

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import ROOT
 from swallow_core.errors import UserError
-from swallow_export.model import BUNDLED, CARD, NETWORK, Model, save_card
+from swallow_export.model.folder import BUNDLED, CARD, NETWORK, Model, save_card
 
 
 def test_the_bundled_model_is_small_and_proven_on_simulated_input_alone():

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 import torch
 
-from swallow_export.card import NetworkSpec
-from swallow_export.model import FINDER, NETWORK, Model
+from swallow_export.model.card import NetworkSpec
+from swallow_export.model.folder import FINDER, NETWORK, Model
 from swallow_export.runtimes import NumbaX3d, OpenVino, open_runtime
 from swallow_export.runtimes.base import InferenceError, UnavailableError
 from swallow_export.runtimes.numba_x3d import fits_processor
-from swallow_training.clips import CLASSES
-from swallow_training.fitting import predict
+from swallow_training.data.clips import CLASSES
+from swallow_training.fitting.loop import predict
+from swallow_training.fitting.onnx_export import to_onnx
 from swallow_training.networks import build_network
-from swallow_training.onnx_export import to_onnx
 
 pytestmark = pytest.mark.skipif(not fits_processor(), reason="This needs a processor with AVX2.")
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from helpers import RELEASED_MODEL, play
-from swallow_daemon.engine import Engine
-from swallow_export.model import CARD, Model
+from swallow_export.model.folder import CARD, Model
+from swallow_export.pipeline.engine import Engine
 from swallow_simulator.scene import Scene, Simulation
 
 EVENTS = {

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from swallow_daemon.passes import passes_of
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,9 +11,9 @@ from fake_nvidia import Status, TensorRt
 
 from helpers import CPU_RUNTIME, swallow_model
 from swallow_core.errors import UserError
-from swallow_daemon.engine import Engine
-from swallow_export.fp16 import to_fp16
-from swallow_export.model import NETWORK, Model
+from swallow_export.model.folder import NETWORK, Model
+from swallow_export.model.fp16 import to_fp16
+from swallow_export.pipeline.engine import Engine
 from swallow_export.privacy import import_quietly
 from swallow_export.runtimes import open_runtime, tensorrt_engine
 from swallow_export.runtimes.base import InferenceError, UnavailableError
@@ -39,7 +40,7 @@ def trt(monkeypatch, tmp_path, model, half, _no_gpu_libraries):
     fake = TensorRt(model)
     monkeypatch.setitem(sys.modules, "tensorrt", fake)
     monkeypatch.setitem(sys.modules, "cuda.bindings", SimpleNamespace(runtime=fake.cuda))
-    monkeypatch.setattr("swallow_export.fp16.to_fp16", lambda network: half)
+    monkeypatch.setattr("swallow_export.model.fp16.to_fp16", lambda network: half)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     return fake
 
@@ -154,7 +155,7 @@ def test_the_runtimes_keep_no_telemetry(tmp_path):
     """With it on, each writes an identifier into the home folder. OpenVINO's is off anyway where CI is set."""
     code = """
 import sys
-from swallow_export.model import NETWORK, Model
+from swallow_export.model.folder import NETWORK, Model
 from swallow_export.privacy import import_quietly
 from swallow_export.runtimes import open_runtime
 open_runtime(Model.load(), "openvino")
@@ -196,6 +197,6 @@ def test_export_builds_the_engine_that_the_service_then_finds(model, trt, monkey
 
 def test_the_simulated_pass_carries_over_to_fp16_only_if_it_agrees_with_fp32(model, trt):
     engine = Engine(model, "tensorrt")
-    assert (engine.commissioned("simulated"), engine.commissioned("live")) == (True, False)
+    assert (passes_of(engine, "simulated").swallows, passes_of(engine, "live").swallows) == (True, False)
     trt.error = np.full(model.card.network.outputs, 0.06)  # Small enough for the known answer.
-    assert not Engine(model, "tensorrt").commissioned("simulated")
+    assert not passes_of(Engine(model, "tensorrt"), "simulated").swallows

@@ -52,7 +52,7 @@ def test_the_filters_and_analyze_give_what_they_give_here(tmp_path, meal):
     digest = subprocess.check_output([sys.executable, "-c", FILTER, meal], text=True).split()[1]
     assert emulated("-c", FILTER, meal).split() == ["aarch64", digest]
 
-    lines = emulated("-c", "from swallow_daemon.cli import main; main()", "analyze", meal, "--json").splitlines()
+    lines = emulated("-c", "from swallowd.cli import main; main()", "analyze", meal, "--json").splitlines()
     there, here = [json.loads(line) for line in lines], messages_of(swallowd("analyze", meal, "--json"))
     assert [m.get("state") for m in there] == [m.get("state") for m in here]
     assert events(there) == [pytest.approx(event, abs=0.002) for event in events(here)] != []

@@ -8,11 +8,12 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from swallow_daemon.care import alerts
+from swallow_daemon.care.store import opened
+
 from helpers import eventually
 from mosquitto import Mosquitto
 from staging import Heard, free_ports
-from swallow_daemon.care import alerts
-from swallow_daemon.care.store import opened
 from swallow_daemon.clock import DAY_S, Moment
 from swallow_daemon.journal.keeper import Journal
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from swallow_core import protocol
 from swallow_core.errors import UserError
 from swallow_core.frames import Camera
-from swallow_core.labels import VOWELS, read_labels, write_labels
+from swallow_core.labels import protocol
+from swallow_core.labels.tables import VOWELS, read_labels, write_labels
 from swallow_simulator.meshes import refine, solid
 from swallow_simulator.observer import key_presses
 from swallow_simulator.scene import Scene, Simulation

@@ -12,13 +12,16 @@ import torch
 from PIL import Image
 
 from helpers import MEAL, RELEASED_MODEL, messages_of, refusal, swallow_model, swallowd
-from swallow_core.labels import Label, write_labels
+from swallow_core.labels.tables import Label, write_labels
+from swallow_core.preprocessing.windows import offsets_s
 from swallow_core.recordings import open_recording
-from swallow_core.windows import offsets_s
-from swallow_export.model import FINDER, NETWORK, Model
-from swallow_training import commissioning, fitting, tracks, training
-from swallow_training.recipes import Schedule
-from swallow_training.takes import find_takes
+from swallow_export.model.folder import FINDER, NETWORK, Model
+from swallow_training.data import tracks
+from swallow_training.data.takes import find_takes
+from swallow_training.evaluation import commissioning
+from swallow_training.fitting import loop as fitting
+from swallow_training.fitting import training
+from swallow_training.fitting.recipes import Schedule
 
 PEOPLE = "sim:meal,people=800020-800021,seconds=10,conditions=paper"
 TASKS = "sim:tasks,people=800030-800032,seconds=45,conditions=paper"

@@ -4,19 +4,19 @@ import torch
 from torch import nn
 
 from swallow_core.errors import UserError
-from swallow_export.card import NetworkSpec
-from swallow_export.model import NETWORK, Model
+from swallow_export.model.card import NetworkSpec
+from swallow_export.model.folder import NETWORK, Model
 from swallow_export.runtimes.base import UnavailableError
 from swallow_export.runtimes.numba_x3d import NumbaX3d, fits_processor
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_training.cli.making import ACTIVATIONS, NETWORKS
-from swallow_training.clips import CLASSES
-from swallow_training.explanation import attribute
-from swallow_training.fitting import predict
+from swallow_training.data.clips import CLASSES
+from swallow_training.evaluation.explanation import attribute
+from swallow_training.fitting.loop import predict
+from swallow_training.fitting.onnx_export import load_weights, to_onnx
+from swallow_training.fitting.window_task import split_outputs
 from swallow_training.networks import build_network
 from swallow_training.networks.depthwise import Depthwise
-from swallow_training.onnx_export import load_weights, to_onnx
-from swallow_training.window_task import split_outputs
 
 
 def build(architecture, activation="relu", size_px=32):

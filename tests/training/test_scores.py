@@ -5,18 +5,18 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from swallow_core.detection import Detection
-from swallow_core.labels import Label
-from swallow_core.matching import f1_score, match
-from swallow_export.card import chewing_shortfall
-from swallow_export.model import Model
-from swallow_training.classification import adjusted_f1, describe_levels, score_levels
-from swallow_training.commissioning import judge
-from swallow_training.evaluation import Outcome, Tally, tally
-from swallow_training.evaluation_report import figures
-from swallow_training.splits import Split
-from swallow_training.takes import Take
-from swallow_training.timelines import Swallow
+from swallow_core.detection.events import Detection
+from swallow_core.labels.matching import f1_score, match
+from swallow_core.labels.tables import Label
+from swallow_export.model.card import chewing_shortfall
+from swallow_export.model.folder import Model
+from swallow_training.data.splits import Split
+from swallow_training.data.takes import Take
+from swallow_training.data.timelines import Swallow
+from swallow_training.evaluation.classification import adjusted_f1, describe_levels, score_levels
+from swallow_training.evaluation.commissioning import judge
+from swallow_training.evaluation.outcomes import Outcome, Tally, tally
+from swallow_training.evaluation.report import figures
 
 
 @pytest.mark.parametrize("seed", range(5))

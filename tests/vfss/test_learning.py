@@ -9,10 +9,10 @@ from safetensors.torch import save_file
 
 from helpers import messages_of, refusal, swallow_vfss
 from swallow_core.errors import UserError
-from swallow_export.model import FINDER, NETWORK
+from swallow_export.model.folder import FINDER, NETWORK
 from swallow_export.runtimes.openvino import OpenVino
-from swallow_training.commissioning import record
-from swallow_training.onnx_export import load_weights, to_onnx
+from swallow_training.evaluation.commissioning import record
+from swallow_training.fitting.onnx_export import load_weights, to_onnx
 from swallow_vfss.cases import read_frame_labels
 from swallow_vfss.evaluation import Outcome, figures, judge
 from swallow_vfss.learning import networks

@@ -11,9 +11,9 @@ from PIL import Image
 
 from swallow_core.digests import digest_of
 from swallow_core.errors import UserError
-from swallow_core.labels import table_beside
+from swallow_core.labels.tables import table_beside
 from swallow_core.spreadsheets import readings, whole_number, words
-from swallow_export.card import Reality
+from swallow_export.model.card import Reality
 from swallow_kernels.jit import U8
 from swallow_vfss.files import open_study, studies_in
 from swallow_vfss.phantom.study import VERSION, Phantom

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from swallow_export.runtimes import RuntimeName
-from swallow_training.commissioning import Verdict
+from swallow_training.evaluation.commissioning import Verdict
 from swallow_training.workers import each
 from swallow_vfss.cases import Case
 from swallow_vfss.reader import Call, Seen, shared_reader

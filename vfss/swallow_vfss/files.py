@@ -12,7 +12,7 @@ import av
 import numpy as np
 
 from swallow_core.errors import UserError
-from swallow_core.video_files import open_video
+from swallow_core.recordings.video_files import open_video
 from swallow_vfss.study import MAX_FRAMES, MAX_SIDE_PX, PHANTOM_MARK, USUAL_FPS, Picture, Study
 
 _VIDEO_SUFFIXES, _DICOM_SUFFIXES = (".avi", ".mp4", ".mov", ".m4v", ".mkv"), (".dcm", ".dicom")

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from swallow_core.settings import Strict
-from swallow_export.card import BaseCard
-from swallow_export.model import ModelFolder
+from swallow_export.model.card import BaseCard
+from swallow_export.model.folder import ModelFolder
 
 BUNDLED = Path(__file__).parent / "bundled"
 

@@ -10,8 +10,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from swallow_export.card import Reality
-from swallow_export.model import CARD, FINDER
+from swallow_export.model.card import Reality
+from swallow_export.model.folder import CARD, FINDER
 from swallow_export.runtimes import RuntimeName, open_runtime
 from swallow_vfss.model import BUNDLED, Model, Settings
 from swallow_vfss.normalising import Normalised, Normaliser

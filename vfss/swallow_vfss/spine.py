@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from swallow_core.finder import Network
+from swallow_core.preprocessing.finder import Network
 from swallow_kernels.jit import F32, U8
 from swallow_vfss.model import Settings
 from swallow_vfss.normalising import Normalised, squared

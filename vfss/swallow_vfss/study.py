@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from swallow_export.card import Reality
+from swallow_export.model.card import Reality
 
 Picture = NDArray[Any]
 

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from swallow_core.errors import CutOffError, UserError
 from swallow_core.frames import Camera, Frame, Source, StreamClock
+from swallow_core.recordings.video_files import open_video
 from swallow_core.settings import Strict
-from swallow_core.video_files import open_video
 
 FORMAT = 1
 _TAG = "SWALLOWD"

@@ -10,8 +10,8 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from swallow_daemon import database
 from swallow_daemon.clock import Moment, rfc3339
+from swallow_daemon.journal import database
 from swallow_daemon.journal.mark import Mark
 from swallow_daemon.messages import Message
 
@@ -36,8 +36,9 @@ class JournalFile:
             stack.callback(db.close)
             self._mark = Mark(path.parent)
             self._path, self._inode = path, path.stat().st_ino
-            self.id, self.last_seq = _position(db)
+            self.id, self.last_seq = position(db)
             self.last_alive = last_alive(db)
+            self.last_status = _last_status(db)
             if not self._mark.vouches_for(self.id, self.last_seq):
                 if self.last_seq:
                     log.error("%s was restored, copied or cut short, so it gets a new id.", path)
@@ -84,7 +85,7 @@ class JournalFile:
 
 
 def numbered(message: Message, journal_id: str, seq: int | None) -> Message:
-    return message | {"journal": journal_id, "seq": seq} | ({"last_seq": seq} if seq and "last_seq" in message else {})
+    return message | {"journal": journal_id, "seq": seq} | ({"last_seq": seq} if message["type"] == "status" else {})
 
 
 def last_alive(db: sqlite3.Connection) -> Moment | None:
@@ -92,7 +93,13 @@ def last_alive(db: sqlite3.Connection) -> Moment | None:
     return Moment(*row) if row else None
 
 
-def _position(db: sqlite3.Connection) -> tuple[str, int]:
+def _last_status(db: sqlite3.Connection) -> Message | None:
+    query = "SELECT body FROM messages WHERE json_extract(body, '$.type') = 'status' ORDER BY seq DESC LIMIT 1"
+    row = db.execute(query).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def position(db: sqlite3.Connection) -> tuple[str, int]:
     journal_id, last_seq = db.execute(
         "SELECT coalesce((SELECT id FROM journal), ''), coalesce((SELECT seq FROM sqlite_sequence), 0)"
     ).fetchone()
@@ -109,7 +116,7 @@ class Page(NamedTuple):
 
 
 def read_page(db: sqlite3.Connection, since: int) -> Page:
-    journal_id, last_seq = _position(db)
+    journal_id, last_seq = position(db)
     (expired_to,) = db.execute("SELECT max(expired_to) FROM progress").fetchone()
     since = min(since, last_seq)
     rows = db.execute(

@@ -10,8 +10,9 @@ from pathlib import Path
 from tabulate import tabulate
 
 from swallow_core.errors import UserError
-from swallow_daemon import database, state_folder
+from swallow_daemon import state_folder
 from swallow_daemon.clock import EARLIEST_S, Moment, seconds_between
+from swallow_daemon.journal import database
 from swallow_daemon.journal.file import FORMAT, NAME, last_alive
 
 _LISTED_FROM_S = 60

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from swallow_core.errors import UserError
-from swallow_daemon import database
 from swallow_daemon.clock import DAY_S, Clock, Moment
+from swallow_daemon.journal import database
 from swallow_daemon.journal.file import NAME, JournalFile, Page, read_page
 from swallow_daemon.messages import Message
 
@@ -33,6 +33,8 @@ class Journal:
         self.clock = Clock()
         self.problem: str | None = None
         self.failing = False
+        self.last_run_status: Message | None = None
+        """The last status that was stored before this process started."""
         self.needs_status = False
         """Whether the file has been opened anew since a status was stored, so that it does not say the state."""
         self._file: JournalFile | None = None
@@ -140,6 +142,7 @@ class Journal:
             before_s = self.clock.now().clock_s
             forward_s = self.clock.carry_on_from(file.last_alive, longest_s=self.retention_days * DAY_S / 10)
             self._gap = file.last_alive
+            self.last_run_status = file.last_status
             if self._started:
                 self._put_forward = before_s, forward_s
         self._carried_on = True

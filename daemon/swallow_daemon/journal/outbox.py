@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
-from swallow_daemon.clock import Clock, Moment, steady_s
+from swallow_daemon.clock import Moment, steady_s
 from swallow_daemon.journal.file import PAGE, numbered
 from swallow_daemon.journal.keeper import Journal
 from swallow_daemon.messages import Message
@@ -32,50 +32,25 @@ class Receipt:
     message: Message
     stored: Message | None = None
     """The message with its number, once it is on disk."""
+    dropped: bool = False
+    """Whether too many were waiting already, so that it never will be."""
 
 
 class Outbox:
-    """Numbers messages and keeps none, which is all that the analysis of a file needs."""
-
-    def __init__(self, send: Send) -> None:
-        self._send = send
-        self.clock = Clock()
-        self.journal_id = str(uuid.uuid4())
-        self.last_seq = 0
-
-    def store(self, message: Message) -> Receipt:
-        """Store the message, then send it."""
-        self.last_seq += 1
-        self._send(stored := numbered(message, self.journal_id, self.last_seq))
-        return Receipt(message, stored)
-
-    def beat(self, status: Message) -> None:
-        """Send the status of each second."""
-        self._send(status)
-
-    def deliver(self) -> None:
-        """Send what has been waiting. Call it at each turn of the loop."""
-
-    @property
-    def empty(self) -> bool:
-        """Whether every message so far has been stored and sent."""
-        return True
-
-
-class JournalOutbox(Outbox):
     """A writer thread stores. The loop's thread calls everything here, and `deliver` sends from that thread.
 
     Messages are sent in the order given, and stored in that order too. One that went out with a null `seq` is held
-    until it can be stored, and is then shown to `on_late` and not sent again.
+    until it can be stored, and is not sent again then.
     """
 
-    def __init__(self, journal: Journal, send: Send, on_late: Send, wake: Callable[[], object]) -> None:
+    def __init__(self, journal: Journal, send: Send, wake: Callable[[], object]) -> None:
         """`wake` is called from the writer's thread when there is something to deliver."""
-        super().__init__(send)
-        self.clock, self.journal_id, self.last_seq = journal.clock, journal.id, journal.last_seq
+        self.clock = journal.clock
+        self.journal_id = journal.id
+        self.last_seq = journal.last_seq
         self.failures = 0
         """Messages that went out with a null `seq`."""
-        self._journal, self._on_late, self._wake = journal, on_late, wake
+        self._journal, self._send, self._wake = journal, send, wake
         self._unsent: deque[tuple[Receipt, float | None]] = deque()
         """Each with the time until which it waits to be stored, or None if it is not to be."""
         self._late: deque[Receipt] = deque()
@@ -94,6 +69,7 @@ class JournalOutbox(Outbox):
 
     @property
     def empty(self) -> bool:
+        """Whether every message so far has been stored and sent."""
         return not (self._unsent or self._late)
 
     @property
@@ -101,10 +77,12 @@ class JournalOutbox(Outbox):
         return self._journal.failing or bool(self._late)
 
     def store(self, message: Message) -> Receipt:
-        receipt = Receipt(message | {"id": uuid.uuid4().hex})
+        """Store the message, then send it."""
+        receipt = Receipt({"id": uuid.uuid4().hex} | message)
         if self.held >= MOST_HELD:
             self._gap = self._gap or {key: message[key] for key in ("time", "clock_s")}
             receipt.message = numbered(receipt.message, self.journal_id, None)
+            receipt.dropped = True
             self._unsent.append((receipt, None))
             self.failures += 1
             return receipt
@@ -117,6 +95,7 @@ class JournalOutbox(Outbox):
         return receipt
 
     def beat(self, status: Message) -> None:
+        """Send the status of each second."""
         if (self._gap or self._journal.needs_status) and not self._held:
             self.store(status)
             return
@@ -126,11 +105,11 @@ class JournalOutbox(Outbox):
             self._work.notify()
 
     def deliver(self) -> None:
+        """Send what has been waiting. Call it at each turn of the loop."""
         while self._unsent or self._late:
             if self._late and (stored := self._late[0].stored):
                 self._late.popleft()
                 self.journal_id, self.last_seq = stored["journal"], stored["seq"]
-                self._on_late(stored)
             elif not (self._unsent and self._send_next()):
                 return
 

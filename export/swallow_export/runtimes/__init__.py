@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from swallow_core.errors import UserError
-from swallow_export.model import NETWORK, ModelFolder
+from swallow_export.model.folder import NETWORK, ModelFolder
 from swallow_export.runtimes.base import Runtime, RuntimeName, UnavailableError
 from swallow_export.runtimes.numba_x3d import NumbaX3d
 from swallow_export.runtimes.onnxruntime_gpu import OnnxRuntimeGpu

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from swallow_core.errors import UserError
-from swallow_export.card import Precision
+from swallow_export.model.card import Precision
 from swallow_kernels.jit import F32
 
 RuntimeName = Literal["auto", "tensorrt", "onnxruntime-gpu", "numba", "openvino"]

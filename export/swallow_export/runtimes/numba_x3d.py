@@ -13,9 +13,9 @@ from numba.core.registry import cpu_target
 
 from swallow_export.runtimes.base import InferenceError, Runtime, UnavailableError
 from swallow_export.runtimes.x3d_weights import X3dWeights, read_x3d
-from swallow_kernels import x3d
 from swallow_kernels.cells import CHANNELS, FRAMES, SIZE
 from swallow_kernels.jit import F32
+from swallow_kernels.x3d import layers as x3d
 
 
 def fits_processor() -> bool:

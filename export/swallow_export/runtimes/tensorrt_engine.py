@@ -17,7 +17,7 @@ _WORKSPACE_BYTES = 512 << 20
 def parse(trt: Any, logger: Any, network: bytes) -> tuple[Any, Any, Any]:
     """A builder, the strongly typed FP16 network, and the parser that owns its weights."""
     try:
-        from swallow_export.fp16 import to_fp16
+        from swallow_export.model.fp16 import to_fp16
     except ImportError as error:
         raise UserError(f"{error}. Install swallowd with a tensorrt extra.") from None
     builder = trt.Builder(logger)

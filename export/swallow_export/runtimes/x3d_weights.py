@@ -1,4 +1,4 @@
-"""An X3D's weights, taken from its graph by name and laid out for `swallow_kernels.x3d`.
+"""An X3D's weights, taken from its graph by name and laid out for `swallow_kernels.x3d.layers`.
 
 Batch normalisation is folded in, and channels are padded with zeros to whole groups.
 """
@@ -12,7 +12,7 @@ from swallow_export.runtimes.base import UnavailableError
 from swallow_export.runtimes.openvino import read_graph
 from swallow_kernels.cells import CHANNELS, FRAMES
 from swallow_kernels.jit import F32
-from swallow_kernels.x3d import LENGTH, Depthwise, Gate, Pointwise
+from swallow_kernels.x3d.layers import LENGTH, Depthwise, Gate, Pointwise
 
 _EPSILON = 1e-5  # PyTorch's, in batch normalisation.
 _MAX_SIZE_PX = 1024

@@ -12,8 +12,8 @@ from swallow_core.errors import UserError
 from swallow_core.places import cache_dir
 
 if TYPE_CHECKING:
-    from swallow_daemon.engine import Engine
-    from swallow_training.takes import Take
+    from swallow_export.pipeline.engine import Engine
+    from swallow_training.data.takes import Take
 
 NO_PASS = 3
 """The exit status of an evaluation that ran and earned no pass."""
@@ -44,13 +44,16 @@ def evaluate(
 
     The exit status is 3 if it earns none.
     """
-    from swallow_daemon.engine import Engine
-    from swallow_export.card import chewing_shortfall
-    from swallow_export.model import BUNDLED
-    from swallow_training import commissioning, evaluation, evaluation_report
-    from swallow_training.takes import find_takes
+    from swallow_export.model.card import chewing_shortfall
+    from swallow_export.model.choice import choice_from_options
+    from swallow_export.model.folder import BUNDLED
+    from swallow_export.pipeline.engine import Engine
+    from swallow_training.data.takes import find_takes
+    from swallow_training.evaluation import commissioning
+    from swallow_training.evaluation import outcomes as evaluation
+    from swallow_training.evaluation import report as evaluation_report
 
-    engine = Engine.from_options(config, model, runtime)
+    engine = Engine.chosen(choice_from_options(config, model, runtime))
     card, takes = engine.model.card, find_takes(data, lens)
     reality = commissioning.admit(takes, card)
     if clips:
@@ -89,10 +92,10 @@ def evaluate(
 def _score_clips(engine: "Engine", takes: "list[Take]", as_json: bool) -> None:
     from dataclasses import asdict
 
-    from swallow_export.model import FINDER
-    from swallow_training.classification import clip_shares, describe_levels, score_levels
-    from swallow_training.clips import CLASSES, clips_of
-    from swallow_training.tracks import load_tracks
+    from swallow_export.model.folder import FINDER
+    from swallow_training.data.clips import CLASSES, clips_of
+    from swallow_training.data.tracks import load_tracks
+    from swallow_training.evaluation.classification import clip_shares, describe_levels, score_levels
 
     model = engine.model
     if model.card.network.classes != CLASSES:
@@ -115,9 +118,10 @@ def _score_clips(engine: "Engine", takes: "list[Take]", as_json: bool) -> None:
 def explain(recording: Path, model: Path | None, at: float | None, out: Path, **lens: float | None) -> None:
     """Draw where and when the network looked in one window of a recording."""
     from swallow_core.recordings import open_recording
-    from swallow_daemon.engine import Engine
-    from swallow_training import explanation
+    from swallow_export.model.choice import choice_from_options
+    from swallow_export.pipeline.engine import Engine
+    from swallow_training.evaluation import explanation
 
     source = open_recording(recording, **lens)
-    scores = explanation.explain(Engine.from_options(None, model, "openvino"), source, at, out)
+    scores = explanation.explain(Engine.chosen(choice_from_options(None, model, "openvino")), source, at, out)
     click.echo(f"Wrote {out}: the window at {scores.time_s:.1f} s, which scores {scores.swallow:.2f}.")

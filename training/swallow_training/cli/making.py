@@ -14,7 +14,7 @@ from swallow_core.errors import UserError
 from swallow_core.places import cache_dir
 
 if TYPE_CHECKING:
-    from swallow_training.training import Job
+    from swallow_training.fitting.training import Job
 
 NETWORKS = ("x3d", "slowfast", "r2plus1d", "timesformer", "vivit", "x3d-compact")
 ACTIVATIONS = ("relu", "leaky_relu", "gelu", "elu", "silu", "glu")
@@ -39,7 +39,7 @@ _COUNT = click.IntRange(min=1)
 def simulate(out: Path, people: int, seed: int, **options: Any) -> None:
     """Write labelled, simulated recordings into a folder for each person."""
     from swallow_simulator.scene import Scene
-    from swallow_training.simulating import recording_path, write_scene
+    from swallow_training.data.simulating import recording_path, write_scene
     from swallow_training.workers import each
 
     scenes = [Scene(person, **options) for person in range(seed, seed + people)]
@@ -76,11 +76,11 @@ def _training_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job":
     from swallow_core.settings import Crop
-    from swallow_export.model import Model
-    from swallow_training.recipes import RECIPES
-    from swallow_training.splits import Split
-    from swallow_training.takes import find_takes
-    from swallow_training.training import Job
+    from swallow_export.model.folder import Model
+    from swallow_training.data.splits import Split
+    from swallow_training.data.takes import find_takes
+    from swallow_training.fitting.recipes import RECIPES
+    from swallow_training.fitting.training import Job
 
     recipe = RECIPES[preset]
     if preset == "fine-tune":
@@ -141,8 +141,8 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
 )
 def train(recipe: str, base: Path | None, **options: Any) -> None:
     """Train a model on DATA and export it. Run the same command again to resume."""
-    from swallow_training import training
-    from swallow_training.fitting import ranks
+    from swallow_training.fitting import training
+    from swallow_training.fitting.loop import ranks
 
     job = _job(recipe, options, base)
     with ranks() as place:
@@ -173,9 +173,9 @@ def compare(
     """Run the paper's study on DATA, and write tables and plots. Run it again to resume."""
     from dataclasses import replace
 
-    from swallow_training import comparison
-    from swallow_training.comparison_report import write_report
-    from swallow_training.fitting import ranks
+    from swallow_training.fitting.loop import ranks
+    from swallow_training.study import comparison
+    from swallow_training.study.report import write_report
 
     job = _job("paper", options)
     splits = [replace(job.split, fold=fold, folds=folds) for fold in range(folds)] if folds else [job.split]
@@ -200,7 +200,7 @@ def compare(
 def export(model: Path | None, to: Path | None, fp16: Path | None, tensorrt: bool) -> None:
     """Make a model's deployable forms. PyTorch is not needed."""
     from swallow_core import places
-    from swallow_export.model import NETWORK, Model, save_model
+    from swallow_export.model.folder import NETWORK, Model, save_model
     from swallow_export.runtimes import open_runtime
 
     if not (to or fp16 or tensorrt):
@@ -210,7 +210,7 @@ def export(model: Path | None, to: Path | None, fp16: Path | None, tensorrt: boo
         save_model(to, loaded.card, loaded.files)
         click.echo(f"Wrote {to}.")
     if fp16:
-        from swallow_export.fp16 import to_fp16
+        from swallow_export.model.fp16 import to_fp16
 
         half = to_fp16(loaded.files[NETWORK])
         with fp16.open("xb") as file:

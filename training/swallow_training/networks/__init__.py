@@ -3,7 +3,7 @@
 from torch import nn
 
 from swallow_core.errors import UserError
-from swallow_export.card import NetworkSpec
+from swallow_export.model.card import NetworkSpec
 from swallow_training.networks import layers
 from swallow_training.networks.r2plus1d import r2plus1d
 from swallow_training.networks.slowfast import SlowFast

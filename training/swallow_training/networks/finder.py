@@ -1,10 +1,10 @@
-"""The throat finder. `swallow_core.finder` describes its input and output."""
+"""The throat finder. `swallow_core.preprocessing.finder` describes its input and output."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from swallow_core.finder import FAR_MM, FOCAL_PX, VIEWS
+from swallow_core.preprocessing.finder import FAR_MM, FOCAL_PX, VIEWS
 
 
 def _layer(inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1) -> nn.Sequential:

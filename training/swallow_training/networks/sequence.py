@@ -1,9 +1,9 @@
-"""The sequence model. `swallow_core.sequence` describes its input and output."""
+"""The sequence model. `swallow_core.detection.sequence` describes its input and output."""
 
 import torch
 from torch import Tensor, nn
 
-from swallow_core.sequence import OUTPUTS, input_shape
+from swallow_core.detection.sequence import OUTPUTS, input_shape
 
 _CHANNELS, _DROPOUT = 80, 0.2
 _DILATIONS = (1, 2, 4, 8, 16)  # With kernels of three, they reach over `STEPS` windows.

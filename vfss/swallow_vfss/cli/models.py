@@ -46,8 +46,8 @@ def train(
 
     DATA is a folder with a folder of labelled studies for each patient, or phantoms, as in phantom:0-999.
     """
-    from swallow_training.fitting import ranks
-    from swallow_training.splits import Split
+    from swallow_training.data.splits import Split
+    from swallow_training.fitting.loop import ranks
     from swallow_vfss.cases import find_cases
     from swallow_vfss.learning import training
     from swallow_vfss.model import Model
@@ -99,7 +99,7 @@ def evaluate(data: tuple[str, ...], model: Path | None, runtime: Any, dry_run: b
 def _judge(
     cases: Sequence["Case"], data: Sequence[str], folder: Path | None, runtime: Any, *, write: bool, as_json: bool
 ) -> bool:
-    from swallow_training.commissioning import admit, record
+    from swallow_training.evaluation.commissioning import admit, record
     from swallow_training.tables import table
     from swallow_vfss import evaluation
     from swallow_vfss.model import Model

@@ -63,7 +63,7 @@ def demo(studies: int, seed: int, out: Path | None, suffix: str) -> None:
     """Make phantom studies, read them with the bundled model, and compare with the truth."""
     import tempfile
 
-    from swallow_export.model import require_new
+    from swallow_export.model.folder import require_new
     from swallow_vfss import reading
     from swallow_vfss.phantom.saving import save_phantoms
 

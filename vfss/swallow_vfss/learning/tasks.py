@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from swallow_core.errors import UserError
 from swallow_kernels.jit import U8
-from swallow_training.fitting import Batch, Task
+from swallow_training.fitting.loop import Batch, Task
 from swallow_vfss.spine import as_input
 
 _VALIDATED = 400

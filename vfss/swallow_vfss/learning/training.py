@@ -12,12 +12,12 @@ import torch
 from numpy.typing import NDArray
 
 from swallow_core.errors import UserError
-from swallow_export.card import Training, seed_ranges
-from swallow_export.model import FINDER, NETWORK, require_new, save_model, sha256
-from swallow_training.fitting import Ranks, checkpoint_path, fit
-from swallow_training.onnx_export import load_weights, network_files, to_onnx
-from swallow_training.recipes import Schedule
-from swallow_training.splits import Split
+from swallow_export.model.card import Training, seed_ranges
+from swallow_export.model.folder import FINDER, NETWORK, require_new, save_model, sha256
+from swallow_training.data.splits import Split
+from swallow_training.fitting.loop import Ranks, checkpoint_path, fit
+from swallow_training.fitting.onnx_export import load_weights, network_files, to_onnx
+from swallow_training.fitting.recipes import Schedule
 from swallow_vfss.cases import Case
 from swallow_vfss.learning import networks
 from swallow_vfss.learning.examples import collect, roi_examples, spine_examples

@@ -1,0 +1,5 @@
+"""`python -m swallowd` is the command."""
+
+from swallowd.cli import main
+
+main()

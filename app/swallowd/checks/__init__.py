@@ -1,0 +1,1 @@
+"""What `swallowd doctor` checks."""

@@ -1,0 +1,1 @@
+"""A module for each subcommand. Each imports what it needs when it runs, so that help is quick."""

@@ -1,0 +1,24 @@
+"""`swallowd backup`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from swallow_core.command_line import PATH
+from swallow_core.errors import UserError
+from swallowd.commands.options import config_option
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@config_option
+def backup(folder: Path, config: Path | None) -> None:
+    """Copy what is stored into a new FOLDER. The service may be running."""
+    from swallow_daemon.config import load_config
+    from swallowd.backup import back_up
+
+    os.umask(0o077)
+    if problems := back_up(load_config(config).state_dir, folder):
+        raise UserError(f"{' '.join(problems)} The rest is in {folder}.")
+    click.echo(f"Wrote and checked {folder}. It holds health data.")

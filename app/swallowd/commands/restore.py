@@ -1,0 +1,22 @@
+"""`swallowd restore`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from swallow_core.command_line import PATH
+from swallowd.commands.options import config_option
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@config_option
+def restore(folder: Path, config: Path | None) -> None:
+    """Put the backup in FOLDER back, or only what is damaged. The service must be stopped."""
+    from swallow_daemon.config import load_config
+    from swallowd.backup import restore
+
+    os.umask(0o077)
+    names, kept = restore(folder, load_config(config))
+    click.echo(f"Restored {' and '.join(names)}." + "".join(f" What it replaced is kept as {path}." for path in kept))

@@ -1,0 +1,1 @@
+"""The home: one list of residents and one care record, for any number of monitors."""

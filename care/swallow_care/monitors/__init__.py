@@ -1,0 +1,1 @@
+"""The home's side of its link to each monitor."""

@@ -1,0 +1,1 @@
+"""Numbered changes to the care records. Each release that adds one raises `database.FORMAT`."""

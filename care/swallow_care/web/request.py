@@ -1,0 +1,94 @@
+"""What a view is given, and how it answers."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.core.handlers.wsgi import WSGIRequest
+from django.http import HttpResponse, HttpResponseRedirect
+from django.template.loader import render_to_string
+
+from swallow_care.monitors.recorder import Recorder
+from swallow_care.policy.local_time import LocalTime
+from swallow_care.records import alerts, database
+from swallow_care.records.database import NotFoundError
+from swallow_care.records.models import Monitor
+from swallow_care.web.seat_state import SeatState
+from swallow_core.errors import UserError
+from swallow_daemon.security.keys import HttpKeys
+
+
+@dataclass
+class HomeView:
+    recorder: Recorder
+    lone: bool
+    """Whether it belongs to one monitor."""
+    keys: HttpKeys | None = None
+
+    @property
+    def problem(self) -> str | None:
+        if problem := self.recorder.problem:
+            return problem
+        if kept := database.damaged_copies():
+            return f"The care records were damaged, and are kept as {kept[-1].name}. An admin should restore a backup."
+        return None
+
+
+class Request(WSGIRequest):
+    HOME = "swallowd.home"
+
+    def __init__(self, environ: Any) -> None:
+        super().__init__(environ)
+        self.home: HomeView = environ[self.HOME]
+        self.config = self.home.recorder.config
+        self.local = LocalTime(self.config.timezone)
+        self.now_s = time.time()
+
+    @cached_property
+    def seats(self) -> list[SeatState]:
+        connections = self.home.recorder.connections
+        monitors = Monitor.objects.filter(id__in=list(connections)).defer("timeline", "position", "link")
+        return sorted(
+            (SeatState(one, connections[one.id], self.home.lone) for one in monitors), key=lambda seat: seat.sort_key
+        )
+
+    @cached_property
+    def chosen_seat(self) -> SeatState | None:
+        """The one that the address or the form names, or a lone monitor's."""
+        connections = self.home.recorder.connections
+        number = self.number("seat") or (next(iter(connections), None) if self.home.lone else None)
+        if number is None:
+            return None
+        if number not in connections:
+            raise NotFoundError("There is no such seat. Its monitor may have been removed.")
+        monitor = Monitor.objects.defer("timeline", "position", "link").get(id=number)
+        return SeatState(monitor, connections[number], self.home.lone)
+
+    @property
+    def seat(self) -> SeatState:
+        if seat := self.chosen_seat or (len(self.seats) == 1 and self.seats[0]):
+            return seat
+        raise NotFoundError("Choose a seat first.")
+
+    def text(self, name: str) -> str:
+        return self.POST.get(name, self.GET.get(name, "")).strip()
+
+    def number(self, name: str) -> int | None:
+        if not (text := self.text(name)):
+            return None
+        if not (text.isdecimal() and len(text) < 10):
+            raise UserError(f"{text[:20]} is not a whole number.")
+        return int(text)
+
+    def page(self, template: str, /, status: int = 200, **values: Any) -> HttpResponse:
+        shared = {"seat": self.chosen_seat, "alert_count": alerts.waiting().count()}
+        return self.plain_page(template, status, **shared | values)
+
+    def plain_page(self, template: str, /, status: int = 200, **values: Any) -> HttpResponse:
+        """It reads nothing from the records."""
+        return HttpResponse(render_to_string(template, {"request": self, "local": self.local, **values}), status=status)
+
+
+def done(path: str) -> HttpResponse:
+    return HttpResponseRedirect(path, status=303)

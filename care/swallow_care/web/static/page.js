@@ -1,0 +1,183 @@
+// Keeps the pages in step with the home. Text is only ever set as text.
+"use strict";
+
+const SILENCE_MS = 3000;
+const TRACE_S = 30;
+const CLIP_FPS = 15;
+const SILENT = {
+  state: "silent",
+  tone: "bad",
+  title: "Not monitoring",
+  text: "This page has lost touch with the monitor. Check its power and the network.",
+};
+
+const byId = (id) => document.getElementById(id);
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const seat = document.querySelector("header").dataset.seat;
+let heardMs = performance.now();
+let latest = null;
+
+// Screen readers announce each change, so unchanged text is left alone.
+function say(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+function draw() {
+  const silent = performance.now() - heardMs > SILENCE_MS;
+  if (!latest && !silent) return;
+  const live = silent ? SILENT : latest;
+  document.body.classList.toggle("silent", silent);
+  const trouble = live.tone === "bad" && !byId("state") ? `${live.title}. ${live.text}` : live.problem ?? "";
+  byId("down").hidden = !trouble;
+  say("down", trouble);
+  if (byId("state")) {
+    byId("state").className = `state ${live.tone}`;
+    say("state-title", live.title);
+    say("state-text", live.text);
+    byId("pause").value = live.state === "paused" ? "no" : "yes";
+    say("pause", live.state === "paused" ? "Resume" : "Pause");
+    drawSeat(live);
+    drawTrace(live);
+  }
+  if (byId("aim")) drawAim(live);
+}
+
+function drawAim(live) {
+  const waiting = live.tone === "good";
+  const adviceTone = live.aim_good ? "good" : "warn";
+  byId("aim").className = `state ${live.advice ? adviceTone : waiting ? "" : live.tone}`;
+  say("advice", live.advice ?? (waiting ? "Connecting" : live.title));
+  if (!live.advice) byId("view").getContext("2d").clearRect(0, 0, 9999, 9999);
+}
+
+function seatWords(live) {
+  if (live.resident && live.verified) return `${live.resident}.`;
+  if (live.resident) return `${live.resident}. Their counts are unverified until a count check is done.`;
+  if (live.asking && live.before) return `The view was lost for a while. Is this still ${live.before}? Press their name.`;
+  return "Not confirmed. Nothing is credited to anyone.";
+}
+
+function drawSeat(live) {
+  say("seat", seatWords(live));
+  byId("who").classList.toggle("asking", Boolean(live.asking));
+  for (const button of document.querySelectorAll(".seat")) {
+    button.setAttribute("aria-pressed", button.value === String(live.resident_id));
+  }
+  byId("meal").hidden = !live.meal;
+  byId("meal").href = `/meals/${live.meal}`;
+  say("meal", live.meal_text ?? "");
+}
+
+function drawTrace(live) {
+  const x = (agoS) => (720 * (1 - agoS / TRACE_S)).toFixed(1);
+  const trace = live.trace ?? [];
+  const steps = trace.map(([agoS, score], i) => {
+    const joined = i && trace[i - 1][0] - agoS < 0.3;
+    return `${joined ? "L" : "M"}${x(agoS)} ${104 - 86 * score}`;
+  });
+  byId("trace").setAttribute("d", steps.join(""));
+  const events = live.events ?? [];
+  byId("marks").setAttribute("d", events.map((event) => `M${x(event.ago_s)} 12l-7 -12h14z`).join(""));
+  const lines = events.slice(0, 5).map((event) => {
+    const kind = event.kind === "unknown" ? "" : `, ${event.kind}`;
+    return `${event.time} ${event.type === "swallow" ? "Swallow" : "Possible swallow"}${kind}`;
+  });
+  if (!lines.length) lines.push(live.state === "watching" ? "None seen so far." : "The camera cannot see any just now.");
+  if (byId("events").textContent !== lines.join("")) {
+    byId("events").replaceChildren(...lines.map((line) => Object.assign(document.createElement("li"), { textContent: line })));
+  }
+}
+
+async function ask(path) {
+  const response = await fetch(path, { signal: AbortSignal.timeout(SILENCE_MS) });
+  if (response.status === 401) location.replace("/login");
+  if (!response.ok) throw new Error(response.statusText);
+  return response;
+}
+
+// The parts of a page that are marked `data-follows` are fetched again, and replaced if they have changed.
+const lastFetched = new Map([...document.querySelectorAll("[data-follows]")].map((part) => [part.id, part.outerHTML]));
+let alertsShown = null;
+
+async function followParts(alertIds) {
+  byId("alert-count").hidden = !alertIds.length;
+  say("alert-count", String(alertIds.length));
+  if (!lastFetched.size || (alertsShown === alertIds.join() && !document.querySelector("[data-follows=always]"))) return;
+  const page = new DOMParser().parseFromString(await (await ask(location.href)).text(), "text/html");
+  for (const [id, html] of lastFetched) {
+    const fresh = page.getElementById(id);
+    if (fresh && fresh.outerHTML !== html) {
+      lastFetched.set(id, fresh.outerHTML);
+      byId(id).replaceWith(fresh);
+    }
+  }
+  alertsShown = alertIds.join();
+}
+
+async function follow() {
+  const view = byId("view");
+  const wanted = view ? "&aim=1" : byId("state") ? "&trace=1" : "";
+  for (;;) {
+    try {
+      latest = await (await ask(`/live.json?seat=${seat}${wanted}`)).json();
+      heardMs = performance.now();
+      if (latest.advice) {
+        const picture = await createImageBitmap(await (await ask(`/view.jpg?seat=${seat}`)).blob());
+        [view.width, view.height] = [picture.width, picture.height];
+        view.getContext("2d").drawImage(picture, 0, 0);
+        picture.close();
+      }
+      draw();
+      await followParts(latest.alerts);
+    } catch {
+      // The silence shows by itself once three seconds have passed.
+    }
+    await sleep(wanted ? 200 : 1000);
+  }
+}
+
+async function followTimer() {
+  const length = Number(byId("timer").dataset.seconds);
+  for (;;) {
+    try {
+      const test = await (await ask(`${location.pathname}.json`)).json();
+      if (test.over) return location.replace(location.pathname);
+      const elapsed = test.elapsed_s;
+      say("cue", elapsed < 0 ? "Get ready" : test.stopped ? "Stop" : "Go");
+      const shown = elapsed < 0 ? Math.ceil(-elapsed) : length ? Math.ceil(length - elapsed - 0.001) : Math.floor(elapsed);
+      say("timer", `${Math.max(shown, 0)} s`);
+      if (byId("stop")) byId("stop").disabled = elapsed < 1;
+    } catch {
+      // The test goes on, and so does this once the home is back.
+    }
+    await sleep(200);
+  }
+}
+
+function findName() {
+  const wanted = byId("find").value.trim().toLowerCase();
+  for (const button of document.querySelectorAll(".seat")) button.hidden = !button.textContent.toLowerCase().includes(wanted);
+}
+
+async function playClip(canvas) {
+  const strip = Object.assign(new Image(), { src: canvas.dataset.strip });
+  await strip.decode();
+  const side = (canvas.width = canvas.height = strip.height);
+  const position = Object.assign(byId("position"), { max: strip.width / side - 1 });
+  const paint = () => canvas.getContext("2d").drawImage(strip, -side * position.value, 0);
+  let playing = true;
+  const play = (on) => say("play", (playing = on) ? "Stop" : "Play");
+  byId("play").onclick = () => play(!playing);
+  position.oninput = () => (play(false), paint());
+  for (;;) {
+    paint();
+    await sleep(position.value === position.max ? 700 : 1000 / CLIP_FPS);
+    if (playing) position.value = (Number(position.value) + 1) % (Number(position.max) + 1);
+  }
+}
+
+follow();
+setInterval(draw, 200);
+if (byId("clip")) playClip(byId("clip"));
+if (byId("timer")) followTimer();
+byId("find")?.addEventListener("input", findName);

@@ -1,0 +1,64 @@
+"""What a volunteer is asked to do: the paper's eight tasks, rest, and what could be taken for a swallow."""
+
+from dataclasses import dataclass
+
+from swallow_core.labels.tables import VOWELS, Label
+
+
+@dataclass(frozen=True)
+class Step:
+    prompt: str
+    seconds: float
+    activity: str
+    swallow: str | None = None
+    """The kind of swallow that it should bring."""
+
+
+_CRACKER = Step("Eat a bite of cracker, and swallow it", 12, "chewing", "eating")
+_WATER = Step("Drink 10 mL of water in one swallow", 7, "moving", "drinking")
+_SALIVA = Step("Swallow once, with nothing in your mouth", 5, "rest", "saliva")
+_SOUNDS = ("A, as in day", "E, as in see", "I, as in eye", "O, as in go", "OO, as in too")
+
+# Three rounds from each of three people meet every condition of a pass.
+ROUND = (
+    Step("Sit still, and breathe as usual", 20, "rest"),
+    _WATER,
+    *(Step(f"Say {sound}", 3, name) for sound, name in zip(_SOUNDS, VOWELS, strict=True)),
+    Step("Take one deep breath", 6, "breath"),
+    _CRACKER,
+    _WATER,
+    Step("Talk about anything, or read aloud", 30, "talking"),
+    _SALIVA,
+    Step("Chew with an empty mouth", 20, "chewing"),
+    _CRACKER,
+    Step("Nod, look from side to side, and lean about", 18, "moving"),
+    _WATER,
+    Step("Cough", 4, "cough"),
+    Step("Yawn", 6, "yawn"),
+    _SALIVA,
+    Step("Sit still again", 6, "rest"),
+)
+ROUND_S = sum(step.seconds for step in ROUND)
+
+
+def steps_until(end_s: float) -> list[tuple[Step, float]]:
+    """Each step that starts before `end_s`, with its start."""
+    steps: list[tuple[Step, float]] = []
+    start_s = 0.0
+    while start_s < end_s:
+        steps.append((step := ROUND[len(steps) % len(ROUND)], start_s))
+        start_s += step.seconds
+    return steps
+
+
+def labels_from(marks_s: list[float], end_s: float) -> list[Label]:
+    """The steps, the marks, and `unsure` over each step that should have brought a swallow and has no mark."""
+    labels = []
+    for step, start_s in steps_until(end_s - 0.1):
+        span = start_s, min(start_s + step.seconds, end_s)
+        marks = [mark_s for mark_s in marks_s if span[0] <= mark_s < span[1]]
+        labels.append(Label(*span, step.activity))
+        labels += [Label(mark_s, mark_s, step.swallow or "swallow") for mark_s in marks]
+        if step.swallow and not marks:
+            labels.append(Label(*span, "unsure"))
+    return labels

@@ -1,0 +1,1 @@
+"""From a camera, a recording or the simulator into the frame ring."""

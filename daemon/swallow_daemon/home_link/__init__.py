@@ -1,0 +1,1 @@
+"""The monitor's side of its link to a home."""

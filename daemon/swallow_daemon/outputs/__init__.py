@@ -1,0 +1,1 @@
+"""Where messages and measurements go: ZeroMQ, MQTT, HTTP, the log and systemd."""

@@ -1,0 +1,1 @@
+"""Keys, certificates, addresses and rate limits."""

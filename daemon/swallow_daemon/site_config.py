@@ -1,0 +1,50 @@
+"""The keys that a monitor's configuration and a home's have in common. A home has no others."""
+
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, model_validator
+
+from swallow_core import places
+from swallow_core.config_file import FilePath
+from swallow_core.settings import Strict
+from swallow_daemon.security.addresses import is_local, normal_address
+
+
+def require_keys(keys: Path | None, section: str, *addresses: str) -> None:
+    """Events are health data."""
+    for address in addresses:
+        if not keys and not is_local(address):
+            raise ValueError(
+                f"{address} is beyond loopback, which needs {'CURVE keys' if section == 'events' else 'a credential'}. "
+                f"Run `swallowd keys FOLDER`, and set {section}.keys to that folder"
+            )
+
+
+class HttpConfig(Strict):
+    listen: Annotated[str, AfterValidator(normal_address)] = Field(
+        "127.0.0.1:9556", description="The web page, /metrics and /healthz"
+    )
+    keys: FilePath | None = Field(None, description="A folder from `swallowd keys`, which turns on TLS and logins")
+
+    @model_validator(mode="after")
+    def _guarded(self) -> "HttpConfig":
+        require_keys(self.keys, "http", self.listen)
+        return self
+
+
+class CareConfig(Strict):
+    enabled: bool = Field(True, description="When false, a monitor that is not paired has no home and no page")
+    unassigned_days: float = Field(3, gt=0, description="How long a meal that is credited to nobody is kept")
+    clips: bool = Field(False, description="Keep depth clips for review, of residents who have consented")
+    clip_days: float = Field(7, gt=0, description="How long a clip waits for review")
+    reviewed_clip_days: float = Field(90, gt=0, description="How long a reviewed one is kept for training")
+
+
+class SiteConfig(Strict):
+    state_dir: FilePath = Field(default_factory=places.state_dir, description="Where the journal or records are kept")
+    retention_days: float = Field(400, gt=0, le=36500, description="How long messages and care records are kept")
+    timezone: ZoneInfo | None = Field(None, description="Of pages and reports; the machine's unless set")
+    http: HttpConfig = HttpConfig()
+    care: CareConfig = CareConfig()

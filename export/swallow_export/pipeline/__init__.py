@@ -1,0 +1,1 @@
+"""A model joined to preprocessing and detection, with the checks on its stream."""

@@ -1,0 +1,1 @@
+"""The layers of the CPU runtime's X3D."""

@@ -1,0 +1,1 @@
+"""Labelled video, and the crops and targets that are made from it."""

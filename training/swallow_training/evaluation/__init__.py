@@ -1,0 +1,1 @@
+"""Scoring a model, the rule for a pass, and explanations."""

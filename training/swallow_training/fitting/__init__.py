@@ -1,0 +1,1 @@
+"""Training: the loop, the recipes, and a task for each network."""
