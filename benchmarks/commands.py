@@ -17,12 +17,11 @@ import numpy as np
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
-from swallow_daemon.care.local_time import LocalTime
-from swallow_daemon.care.simulated import add_days, simulated_resident
-from swallow_daemon.care.store import Store
-
+from django_ready import opened
 from helpers import terminal
 from sdk_reference import record_db3
+from swallow_care.policy.local_time import LocalTime
+from swallow_care.records.simulated import add_days, simulated_resident
 from swallow_core.recordings import open_recording
 from swallow_daemon.journal.keeper import Journal
 from swallow_export.model.folder import FINDER, Model
@@ -97,8 +96,8 @@ def prepare_depth(folder, recording):
 def prepare_records(folder, scale):
     (folder / "state").mkdir()
     (folder / "c.yaml").write_text("state_dir: state")
-    with closing(Store.create(folder / "state")) as store, closing(Journal(folder / "state", 400)) as journal:
-        add_days(store, simulated_resident(store, "A", "model", 0), [1] * 36 * scale, time.time(), LocalTime(), SEED)
+    with opened(folder / "state", create=True), closing(Journal(folder / "state", 400)) as journal:
+        add_days(simulated_resident("A", "model", 0), [1] * 36 * scale, time.time(), LocalTime(), SEED)
         fields = {"state": "watching", "detail": None, **journal.clock.now().fields()}
         journal.append([{"type": "swallow" if index % 3 else "status", **fields} for index in range(2000 * scale)])
     rng = random.Random(SEED)

@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
+from helpers import eventually
 from staging import Stage, prepare_frames
 from swallow_daemon.client import Client, Notice
 from swallow_simulator.scene import Scene
@@ -36,6 +37,8 @@ def soak(stage, seconds, *, real_time):
     readings, seqs, faults = [], [], 0
     with stage.run("camera" if real_time else "hurried") as daemon:
         process = psutil.Process(daemon.process.pid)
+        # Its home is measured too, once it has started.
+        eventually(lambda: (daemon.metric("swallowd_home_silent_seconds") or 9) < 0.5 and daemon.get("/")[0] < 500)
         for item in Client(*stage.endpoints, position=0, silence_s=60):
             assert not isinstance(item, Notice), item
             if "seq" in item:
@@ -65,6 +68,10 @@ def growth(readings):
     return dict(zip(ALLOWED, zip(np.median(early, 0), np.median(late, 0), readings.max(0), strict=True), strict=True))
 
 
+def leaks(readings):
+    return [name for name, (early, late, _) in growth(readings).items() if late - early > ALLOWED[name]]
+
+
 def main(hours, real_time):
     began_s = time.monotonic()
     with tempfile.TemporaryDirectory() as name:
@@ -74,7 +81,7 @@ def main(hours, real_time):
     rows = growth(readings)
     print(table(["Figure", "Value"], [*totals.items(), ("Minutes taken", (time.monotonic() - began_s) / 60)]))
     print(table(["", "Early", "Late", "Most"], [[name, *values] for name, values in rows.items()]))
-    return any(late - early > ALLOWED[name] for name, (early, late, _) in rows.items())
+    return bool(leaks(readings))
 
 
 if __name__ == "__main__":

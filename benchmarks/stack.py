@@ -78,7 +78,7 @@ def daemon(stage, state, **keys):
     with stage.run("camera", **keys) as running, hearing(running.endpoint) as heard:
         eventually(lambda: running.get("/healthz")[0] == 200)
         start_s, main = time.monotonic() - began_s, psutil.Process(running.process.pid)
-        family = [main, *main.children()]
+        family = [main, *sorted(main.children(), key=lambda child: "swallow_care" in child.cmdline())]
         time.sleep(2)
         before, spent_s, began_s = running.metrics(), -np.array([cpu_s(one) for one in family]), time.monotonic()
         time.sleep(SECONDS)
@@ -88,7 +88,8 @@ def daemon(stage, state, **keys):
         memory = [sum(m.pss for m in one.memory_maps() if not m.path.endswith(".npy")) / 1e6 for one in family]
         assert {message["state"] for message in heard[-5:] if "state" in message} == {state}
         running.process.send_signal(signal.SIGTERM)
-        row = {"total": 1000 * spent_s.sum() / length_s, "camera": 1000 * spent_s[1] / length_s}
+        own_ms, camera_ms, home_ms = 1000 * spent_s / length_s
+        row = {"total": own_ms + camera_ms, "camera": camera_ms, "home": home_ms, "home_mb": memory[2]}
         for name in STAGES:
             key = "swallowd_stage_duration_seconds_sum", name
             row[name] = 1000 * (after[key] - before[key]) / length_s
@@ -145,6 +146,7 @@ def main(folder, rounds):
     print(table(["", *STAGES, "camera process", "all", "times lighter than the paper's", "than off the shelf"], lines))
     ours = rows["swallowd"]
     print(f"The daemon holds {ours['rss']:.0f} MB, and its camera process {ours['child']:.0f} MB more.")
+    print(f"Its home, which the table leaves out, takes {ours['home']:.1f} ms a second and {ours['home_mb']:.0f} MB.")
     print(f"It is watching {ours['start_s']:.2f} s after a warm start. --help takes {help_s():.2f} s.")
 
 

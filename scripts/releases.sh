@@ -1,10 +1,12 @@
 # shellcheck shell=sh disable=SC2154
 # The installed releases, for scripts/install, which defines `run` and `root`.
 #
-# Each is a virtual environment in /opt/swallowd/releases, with its unit file. `current` and `previous` link to two
+# Each is a virtual environment in /opt/swallowd/releases, with its unit files. `current` and `previous` link to two
 # of them, and /opt/swallowd/bin leads through `current`.
 home=/opt/swallowd
 unit=/etc/systemd/system/swallowd@.service
+home_unit=/etc/systemd/system/swallowd-home.service
+home_config=/etc/swallowd/home/home.yaml
 linked="bin lib lib64 pyvenv.cfg"
 
 has_systemd() {
@@ -16,7 +18,7 @@ release_name() {
     {
         echo "$1"
         /usr/bin/python3 --version 2>/dev/null
-        find pyproject.toml constraints.txt systemd/swallowd@.service ./*/swallow?* -name __pycache__ -prune \
+        find pyproject.toml constraints.txt systemd/*.service ./*/swallow?* -name __pycache__ -prune \
             -o -type f -exec sha256sum {} + | LC_ALL=C sort
     } | sha256sum | cut -c1-12
 }
@@ -65,6 +67,7 @@ build_release() {
     done
     [ -z "$3" ] || run link_system_tensorrt "$home/$1"
     run sh -c "echo $2 >$home/$1/extras"
+    run cp systemd/swallowd-home.service "$home/$1/"
     run cp systemd/swallowd@.service "$home/$1/"
 }
 
@@ -82,6 +85,8 @@ check_release() {
         [ -e "$file" ] || file=
         run runuser -u swallowd -- env -C / "$home/$1/bin/swallowd" doctor --software ${file:+--config "$file"} || return
     done
+    [ ! -e "$root$home_config" ] ||
+        run runuser -u swallowd -- env -C / "$home/$1/bin/swallowd" doctor --software --home --config $home_config
 }
 
 # switch_to RELEASE: each link changes in one step.
@@ -94,13 +99,15 @@ switch_to() {
         [ -L "$root$home/$name" ] || run ln -s "current/$name" "$home/$name"
     done
     run install -D -m 644 "$home/$1/swallowd@.service" $unit
+    [ -z "$dry_run" ] && [ ! -f "$home/$1/swallowd-home.service" ] ||
+        run install -D -m 644 "$home/$1/swallowd-home.service" $home_unit
 }
 
 # Fails unless each instance that was running, or was trying to, becomes ready.
 restart_instances() {
     has_systemd || return 0
     run systemctl daemon-reload
-    units=$(systemctl list-units --plain --no-legend --state=active,activating 'swallowd@*' | cut -d' ' -f1)
+    units=$(systemctl list-units --plain --no-legend --state=active,activating 'swallowd@*' swallowd-home.service | cut -d' ' -f1)
     # shellcheck disable=SC2086
     [ -z "$units" ] || run systemctl restart $units
 }

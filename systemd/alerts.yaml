@@ -1,4 +1,5 @@
-# Scrape each monitor under the job `swallowd`. docs/operating.md has the scrape configuration.
+# Scrape each monitor under the job `swallowd`, and a home under `swallowd-home`.
+# docs/operating.md has the scrape configuration.
 groups:
   - name: swallowd
     rules:
@@ -117,3 +118,23 @@ groups:
         annotations:
           summary: Memory has grown by half in a day.
           description: Restart it, and report this with `swallowd doctor --self-test`.
+      - alert: SwallowdHomeSilent
+        expr: swallowd_home_silent_seconds > 120
+        labels: {severity: critical}
+        annotations:
+          summary: The home has not been in touch with this monitor.
+          description: No alert reaches staff meanwhile. Check the home and the network. Its meals wait in the journal.
+      - alert: SwallowdHomeDown
+        expr: up{job="swallowd-home"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The home does not answer.
+          description: No alert reaches staff. Check its power and network, then `systemctl status swallowd-home`.
+      - alert: SwallowdHomeRecordsFailing
+        expr: swallowd_home_records_failing == 1 or swallowd_home_damaged_files > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The care records are damaged, or cannot be stored.
+          description: The page gives the cause. Run `swallowd doctor`.

@@ -1,19 +1,18 @@
 import os
 import shutil
-from swallow_care.records.database import opened, set_up_django
 from pathlib import Path
 
 import pytest
 
 from helpers import MEAL
 from staging import Stage, prepare_frames
+from swallow_care.records.database import opened, set_up_django
 from swallow_core.errors import UserError
 from swallow_core.realsense import load_sdk
 from swallow_export.model.folder import BUNDLED, Model
 from swallow_export.pipeline.engine import Engine
 from swallow_simulator.scene import Scene
 from swallow_training.data.simulating import recording_path, write_scene
-
 
 set_up_django()
 

@@ -6,12 +6,10 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import closing
-
-from swallow_daemon.care.simulated import simulated_resident
-from swallow_daemon.care.store import Store
 
 from helpers import write_config
+from swallow_care.records.database import opened
+from swallow_care.records.simulated import simulated_resident
 from swallow_training.cli import main as swallow_model
 from swallow_vfss.cli import main as swallow_vfss
 from swallow_vfss.model import BUNDLED as VFSS_MODEL
@@ -25,8 +23,8 @@ from swallow_training import cli as model
 from swallow_vfss import cli as vfss
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell ignores it in what it puts in the background.
 for program, *words in json.loads(sys.argv[1]):
-    if words[0] == "listen":
-        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    if words[0] in ("listen", "home"):
+        threading.Timer(3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with contextlib.suppress(SystemExit):
         {"swallowd": daemon, "swallow-model": model, "swallow-vfss": vfss}[program].main(words)
 time.sleep(1)  # Telemetry is sent from threads.
@@ -50,8 +48,9 @@ def test_every_command(rs, program, tmp_path, meal):
     (tmp_path / "camera.yaml").write_text("state_dir: other")
     (tmp_path / "care/state").mkdir(parents=True)
     write_config(tmp_path / "care")
-    with closing(Store.create(tmp_path / "care/state")) as store:
-        simulated_resident(store, "A", "model", 0)
+    with opened(tmp_path / "care/state", create=True):
+        simulated_resident("A", "model", 0)
+    (tmp_path / "home.yaml").write_text("{state_dir: home, http: {listen: '127.0.0.1:0'}}")
     scene, quick = "sim:meal,people=800001-800002,seconds=8,conditions=paper", "--epochs 1 --batch 4"
     commands = f"""
         swallowd demo --seconds 1
@@ -66,6 +65,10 @@ def test_every_command(rs, program, tmp_path, meal):
         swallowd backup b --config config.yaml
         swallowd restore b --config config.yaml
         swallowd history --config config.yaml
+        swallowd home --config home.yaml
+        swallowd invite --config home.yaml --url http://127.0.0.1:1
+        swallowd pair --undo --config config.yaml
+        swallowd merge state --config home.yaml
         swallowd report --config care/config.yaml
         swallowd export A a.zip --config care/config.yaml
         swallowd erase A --yes --config care/config.yaml

@@ -1,6 +1,7 @@
 """`swallowd demo`: the real services on simulated meals, with a simulated fortnight in the records."""
 
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -39,7 +40,7 @@ def demo(scene: Scene) -> None:
     def show(message: Message) -> None:
         if "start_s" in message:
             found.append(Detection(message["start_s"], message["end_s"], message["kind"], message["confidence"]))
-        if message["type"] != "alert" and (line := in_words(message)):
+        if message["type"] != "alert" and "ended" not in message and (line := in_words(message)):
             _say(line)
 
     usual = Config()
@@ -66,6 +67,7 @@ def demo_home(scene: Scene, seats: int) -> None:
     """A home and several monitors, each a process of its own, paired as real ones are."""
     _say(f"{seats} simulated people eat for {scene.seconds:g} s. The first start compiles, and is slow.")
     with ExitStack() as stack, suppress(KeyboardInterrupt):
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="swallowd-demo-")))
         (folder / "home").mkdir(0o700)
         stack.enter_context(_furnished(folder / "home", seats + 1))

@@ -28,5 +28,5 @@ class ChewCounter:
     def _rhythm_hz(self, inputs: F32) -> float:
         """The rate whose waves hold most of the picture's movement."""
         frames = inputs.reshape(inputs.shape[2], -1)[-self._waves.shape[1] :]
-        power = np.einsum("rtw,tu,ruw->r", self._waves, frames @ frames.T, self._waves)
+        power = np.einsum("rtw,tu,ruw->r", self._waves, np.einsum("tp,up->tu", frames, frames), self._waves)
         return float(_RATES_HZ[power.argmax()])

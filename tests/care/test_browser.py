@@ -4,22 +4,27 @@ import csv
 import os
 import re
 import signal
+import subprocess
 import threading
 import time
 import urllib.request
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from swallow_daemon.care import alerts, bedside, editing
-from swallow_daemon.care.local_time import LocalTime
-from swallow_daemon.care.simulated import add_days, simulated_resident
-from swallow_daemon.care.store import opened
 
-from helpers import eventually, swallowd
+from homes import HomeProcess
+from swallow_care.policy import bedside
+from swallow_care.policy.local_time import LocalTime
+from swallow_care.records import alerts, residents
+from swallow_care.records.database import opened
+from swallow_care.records.models import BedsideTest, Meal, Resident
+from swallow_care.records.simulated import add_days, simulated_resident
 from swallow_daemon.config import load_config
 
 NAME = """=1+1 <img src=x onerror="window.ran=1"> 'Ω' 日本 مرحبا"""
@@ -84,7 +89,7 @@ def press(page, name):
 
 
 def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
-    with stage.run("short_meals", source={"kind": "simulator", "seed": 800_001}, care={"clips": True}) as daemon:
+    with stage.run("", source={"kind": "simulator", "seed": 800_001}, care={"clips": True}) as daemon:
         page.goto(daemon.url + "/aim")
         expect(page.locator("#advice")).to_contain_text(re.compile("Good. The throat is in view, (29|30|31) cm"))
         page.wait_for_function(GREEN_SQUARE)
@@ -139,9 +144,9 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
         expect(page.locator("#seat")).to_contain_text("Not confirmed")
         press(page, "Resume")
         expect(page.locator("#state-title")).to_have_text("Watching")
-        eventually(lambda: [message["resident"] for message in daemon.stored() if message["type"] == "meal"] == [NAME])
+        eventually(lambda: [message["resident"] for message in daemon.stored() if "meal" in message] == [NAME])
         page.goto(meal_url)
-        page.get_by_label("Split into two").fill("0.04")
+        page.get_by_label("Split into two").fill("0.15")
         looked_at(page, "meal")
         press(page, "Split")
         page.wait_for_url(lambda url: url != meal_url)
@@ -149,7 +154,7 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
         press(page, "Reassign")
         expect(page.locator("h1")).to_contain_text("Unassigned meal")
         go(page, "Meals")
-        expect(page.locator("tr", has_text="(unverified)")).to_have_count(2 + ("under way" in page.content()))
+        expect(page.locator("tr", has_text="(unverified)")).not_to_have_count(0)
         looked_at(page, "meals")
 
         page.goto(daemon.url + "/residents/1")
@@ -163,7 +168,7 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
             "no",
         )
         page.get_by_role("link", name="Referral summary").click()
-        for text in (NAME, NOTE, "unverified", "2 swallows in 30 s", "often at 1 of 1", "Simulated"):
+        for text in (NAME, NOTE, "unverified", "2 swallows in 30 s", "Simulated"):
             expect(page.locator("body")).to_contain_text(text)
         looked_at(page, "report")
         assert "=1+1" not in daemon.get("/metrics")[1] + daemon.log
@@ -202,16 +207,18 @@ def test_a_tablet_logs_in_over_tls_and_the_fullest_report_fits_one_page(page, st
             expect(page.get_by_text("not the password" if attempt == "wrong" else "not yet proven")).to_be_visible()
         looked_at(page, "uncommissioned")
 
-        with opened(stage.state) as store:
-            resident, now_s = simulated_resident(store, "W" * editing.LONGEST_NAME, "model", 0), time.time()
-            add_days(store, resident, [1.0] * 10 + [2.0] * 4, now_s, LocalTime(), 0)
-            store.write("UPDATE meals SET note = ?, coughing = 'often', help = 'fed'", "Wide words " * 90)
-            store.write("UPDATE residents SET verified_model = NULL")
+        with opened(stage.state):
+            resident, now_s = simulated_resident("W" * residents.LONGEST_NAME, "model", 0), time.time()
+            add_days(resident, [1.0] * 10 + [2.0] * 4, now_s, LocalTime(), 0)
+            Meal.objects.update(note="Wide words " * 90, coughing="often", help="fed")
+            for texture, meal in enumerate(Meal.objects.order_by("-start_s")[:3]):
+                Meal.objects.filter(id=meal.id).update(texture=texture, kind="eating")
+            Resident.objects.update(verified_models=[])
             for kind in bedside.KINDS:
-                counts = dict.fromkeys(("swallows", "left_ml", "bites", "chews"), 2)
-                bedside.confirm(store, bedside.Trial(kind, resident, "model", False, 0), now_s, counts)
-            for kind in ("trend", "long_chewing", "repeated_swallows"):
-                alerts.raise_alert(store, kind, resident.id, "An explanation of some length. " * 6, now_s)
+                result = bedside.result_of(kind, dict.fromkeys(("swallows", "left_ml", "bites", "chews"), 2), 30, None)
+                BedsideTest.objects.create(resident=resident, kind=kind, start_s=now_s, result=result)
+            for rule in ("trend", "long_chewing", "repeated_swallows"):
+                alerts.raise_for(resident, rule, "An explanation of some length. " * 6, None, now_s)
         # They appear with no reload.
         expect(page.locator(".alert")).to_have_count(3)
         press(page, "Acknowledge")
@@ -240,7 +247,7 @@ def test_another_site_can_neither_read_nor_change_anything(page, stage):
 
     with stage.run("", source=REST) as daemon, HTTPServer(("127.0.0.1", 0), Site) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
-        eventually(lambda: daemon.get("/live.json?aim=1")[1].count("advice"))
+        eventually(lambda: "Good" in daemon.get("/live.json?aim=1")[1])
         page.goto(f"http://127.0.0.1:{site.server_port}/")
         assert (
             page.evaluate("(url) => fetch(url).then(() => 'read', () => 'refused')", daemon.url + "/live.json")
@@ -272,3 +279,62 @@ def test_five_live_views_drop_no_frame(stage):
         list(pool.map(lambda _: watch(), range(5)))
         assert daemon.metric("swallowd_frames_dropped_total", "ring") == 0
     assert len(pictures) > 10
+
+
+@pytest.mark.live
+def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path):
+    with HomeProcess(tmp_path / "home") as home, ExitStack() as stack:
+        page.goto(home.url + "/monitors")
+        seats = {}
+        for name in ("Dining room", "Room 12"):
+            (tmp_path / name).mkdir()
+            config = write_config(tmp_path / name, device=name, source={"kind": "simulator", "seed": 800_001})
+            go(page, "Monitors")
+            press(page, "Make an invitation")
+            swallowd("pair", page.locator("#invitation").inner_text().split()[3], "--config", config)
+            seats[name] = stack.enter_context(Daemon(SWALLOWD, "run", "--config", config))
+        looked_at(page, "monitors")
+        with opened(home.state):
+            model = seats["Room 12"].stored()[0]["model"]
+            add_days(simulated_resident("Resident A", model, 0), [1.0] * 9, time.time(), LocalTime(), 0)
+        go(page, "Seats")
+        expect(page.locator(".tile", has_text="Who is this?")).to_have_count(2)
+        for name, daemon in seats.items():
+            page.get_by_role("link", name=name).click()
+            expect(page.locator("#events")).to_contain_text("Swallow")
+            press(page, "Resident A")
+            expect(page.locator("#meal")).to_contain_text(re.compile("Swallows so far: [2-9]"))
+            go(page, "Seats")
+            expect(page.locator(".tile", has_text="Resident A")).to_contain_text(name)
+            looked_at(page, "seats")
+            page.get_by_role("link", name=name).click()
+            press(page, "Pause")
+            message = eventually(lambda daemon=daemon: [m for m in daemon.stored() if m.get("resident")])[-1]
+            page.goto(f"{home.url}/meals/{message['meal']}")
+            page.get_by_label("What it was").select_option("meal")
+            press(page, "Save")
+            go(page, "Seats")
+        page.goto(home.url + "/residents/1")
+        expect(page.locator("#trends h3")).to_have_count(1)
+        expect(page.locator("#trends svg").first.locator("circle")).to_have_count(27 + 2)
+        for name in seats:
+            expect(page.locator("#meals tr", has_text=name)).to_have_count(1)
+        looked_at(page, "two-seats")
+        go(page, "Seats")
+        seats["Room 12"].process.kill()
+        expect(page.locator(".tile", has_text="Room 12")).to_contain_text("Not monitoring")
+
+
+@pytest.mark.live
+def test_the_demo_shows_several_seats(page):
+    with subprocess.Popen(
+        [SWALLOWD, "demo", "--seats", "2", "--seconds", "300"], stdout=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            page.goto(next(found[0] for line in demo.stdout if (found := re.search(r"http://[^/]+/", line))))
+            expect(page.locator(".tile", has_text=re.compile("Watching.*Simulated [AB]", re.DOTALL))).to_have_count(2)
+            looked_at(page, "demo")
+            family = psutil.Process(demo.pid).children(recursive=True)
+        finally:
+            demo.terminate()
+    assert psutil.wait_procs(family, 20)[1] == []

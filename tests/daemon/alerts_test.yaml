@@ -140,3 +140,27 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="SwallowdMqttRefused",alertstate="firing"})
         eval_time: 130m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'swallowd_home_silent_seconds{job="swallowd",instance="bad"}', values: 0x59 60+60x200}
+      - {series: 'swallowd_home_silent_seconds{job="swallowd",instance="good"}', values: 3x260}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="SwallowdHomeSilent",alertstate="firing"})
+        eval_time: 130m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="swallowd-home",instance="bad"}', values: 1x59 0x200}
+      - {series: 'up{job="swallowd-home",instance="good"}', values: 1x260}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="SwallowdHomeDown",alertstate="firing"})
+        eval_time: 130m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'swallowd_home_records_failing{job="swallowd-home",instance="bad"}', values: 1x260}
+      - {series: 'swallowd_home_records_failing{job="swallowd-home",instance="good"}', values: 0x260}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="SwallowdHomeRecordsFailing",alertstate="firing"})
+        eval_time: 130m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]

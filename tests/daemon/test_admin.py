@@ -20,6 +20,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from helpers import ROOT, SWALLOWD, Daemon, eventually, swallowd, write_config
+from homes import HomeProcess, Staff
 from staging import free_ports
 from swallow_daemon.capture import hardware
 
@@ -42,7 +43,7 @@ def test_doctor_finds_a_sound_installation_sound(rs, tmp_path, monkeypatch):
     camera = {f"{usb}/product": "Intel(R) RealSense(TM) Depth Camera 435i", f"{usb}/speed": "5000"}
     write(tmp_path, camera | {f"{usb}/2-1:1.0/video4linux/video0/name": "", "dev/video0": ""})
     monkeypatch.setattr(hardware, "ROOT", tmp_path)
-    monkeypatch.setattr(hardware, "clock_is_synchronised", lambda: True)
+    monkeypatch.setattr("swallowd.checks.doctor.clock_is_synchronised", lambda: True)
     status, findings = doctor(write_config(tmp_path, runtime="openvino"))
     assert (status, findings.pop("commissioned")[0]) == (0, "WARNING")
     assert {"camera", "USB speed", "permissions", "runtime", "recordings", "model", "ports", "disk", "clock"} == set(
@@ -121,12 +122,13 @@ def test_the_self_test_runs_the_camera_and_names_neither_host_nor_detection(rs, 
     assert "candidate " not in text
 
 
-def test_systemd_accepts_the_unit_and_finds_it_hardened(program, tmp_path):
-    unit = (ROOT / "systemd/swallowd@.service").read_text().replace("/opt/swallowd/bin/swallowd", SWALLOWD)
-    (path := tmp_path / "swallowd@room.service").write_text(unit)
+@pytest.mark.parametrize("name", ["swallowd@.service", "swallowd-home.service"])
+def test_systemd_accepts_the_unit_and_finds_it_hardened(program, tmp_path, name):
+    unit = (ROOT / "systemd" / name).read_text().replace("/opt/swallowd/bin/swallowd", SWALLOWD)
+    (path := tmp_path / name.replace("@", "@room")).write_text(unit)
     analyze = program("systemd-analyze", "systemd")
     result = subprocess.run([analyze, "verify", path], capture_output=True)
-    assert (result.returncode, b"swallowd@" in result.stderr) == (0, False)
+    assert (result.returncode, path.name.encode() in result.stderr) == (0, False)
     if int(subprocess.check_output([analyze, "--version"]).split()[1]) >= 250:
         assert subprocess.run([analyze, "security", "--offline=true", "--threshold=30", path]).returncode == 0
 
@@ -147,6 +149,19 @@ def test_the_install_script_reaches_jetpacks_tensorrt_and_picks_free_ports(tmp_p
     assert re.search(expected, steps, re.DOTALL)
     assert ("s/:5556/:5558/" in steps, "--system-site-packages" in steps) == (True, False)
     assert steps.index("doctor --software --config") < steps.index("current.new")
+
+
+def test_the_install_script_installs_a_home(tmp_path):
+    command, env = [ROOT / "scripts/install", "--dry-run", "--home"], os.environ | {"SYSROOT": str(tmp_path)}
+    write(tmp_path, {"run/systemd/system/up": ""})
+    steps = subprocess.check_output(command, env=env, text=True)
+    for step in (
+        "home.yaml /etc/swallowd/home/home.yaml",
+        "system/swallowd-home.service",
+        "enable --now swallowd-home",
+    ):
+        assert step in steps
+    assert swallowd("doctor", "--software", "--home", "--config", ROOT / "systemd/home.yaml").exit_code == 0
 
 
 def test_a_jetson_takes_tensorrt_from_the_system_and_nothing_else(tmp_path):
@@ -197,8 +212,13 @@ def test_a_real_prometheus_scrapes_it_and_every_panel_and_rule_finds_its_metrics
     manual = (ROOT / "docs/operating.md").read_text()
     settings = yaml.safe_load(re.search(r"```yaml\n(rule_files:.*?)```", manual, re.DOTALL)[1])
     (port,) = free_ports(1)
-    with stage.run("camera", http={"listen": "127.0.0.1:0", "keys": "keys"}) as daemon:
+    with (
+        HomeProcess(tmp_path / "home") as home,
+        stage.run("camera", http={"listen": "127.0.0.1:0", "keys": "keys"}) as daemon,
+    ):
         (job,) = settings["scrape_configs"]
+        of_home = {"job_name": "swallowd-home", "static_configs": [{"targets": [home.url.removeprefix("http://")]}]}
+        settings["scrape_configs"].append(of_home)
         job["static_configs"] = [{"targets": [daemon.url.removeprefix("https://")]}]
         job["authorization"]["credentials_file"] = str(tmp_path / "keys/metrics.token")
         job["tls_config"]["ca_file"] = str(tmp_path / "keys/tls.crt")
@@ -220,6 +240,7 @@ def test_a_real_prometheus_scrapes_it_and_every_panel_and_rule_finds_its_metrics
             eventually(
                 lambda: query('swallowd_state{state="watching"} == 1') and query("rate(swallowd_frames_total[1m])")
             )
+            eventually(lambda: query("swallowd_home_info"))
             files = "".join((ROOT / "systemd" / name).read_text() for name in ("alerts.yaml", "dashboard.json"))
             assert [name for name in set(re.findall(r"\b(?:swallowd|process)_\w+", files)) if not query(name)] == []
             for panel in json.loads((ROOT / "systemd/dashboard.json").read_text())["panels"]:
@@ -232,8 +253,10 @@ def test_a_real_prometheus_scrapes_it_and_every_panel_and_rule_finds_its_metrics
 
         tls = ssl.create_default_context(cafile=tmp_path / "keys/tls.crt")
         _, text = daemon.get("/metrics", tls, Authorization="Bearer " + (tmp_path / "keys/metrics.token").read_text())
-    subprocess.run([program("promtool", "prometheus"), "check", "metrics"], input=text, text=True, check=True)
-    names = set(re.findall(r"^# TYPE (swallowd\w+)", text, re.MULTILINE))
+        texts = text, Staff(home.url).get("/metrics")
+    for text in texts:
+        subprocess.run([program("promtool", "prometheus"), "check", "metrics"], input=text, text=True, check=True)
+    names = set(re.findall(r"^# TYPE (swallowd\w+)", "".join(texts), re.MULTILINE))
     assert [name for name in names if name not in manual and "_process_" not in name] == []
 
 

@@ -59,7 +59,7 @@ def test_a_failing_camera_is_reported_and_comes_back(rs, stage, faults):
             assert [line for line in log if not line.startswith("fired")] == remedies, fault
             assert back["stream_s"] > last["stream_s"]
         assert daemon.metric("swallowd_camera_remedies_total", "restart") >= 3
-        assert len(psutil.Process(daemon.process.pid).children()) == 1
+        assert len(psutil.Process(daemon.process.pid).children()) == 2  # The other is the home.
         assert daemon.metric("swallowd_camera_process_resident_memory_bytes") > 1e7
         assert ("USB SCP overflow" if "counter" in faults[-1] else "is on USB 2") in daemon.log
         assert "SDK" in daemon.log.upper()
@@ -139,8 +139,6 @@ def test_a_boot_in_1970_corrupts_neither_order_nor_durations(stage):
 def test_on_a_full_disk_publishing_goes_on_and_all_is_stored_once_there_is_room(stage):
     with stage.run("chatter", source=SIMULATOR) as daemon, hearing(daemon.endpoint) as heard:
         first = heard.wait_for(type="swallow")
-        # The care records are written at the first beat, and would add a complaint of their own.
-        heard.wait_for(lambda m: m["type"] == "status" and m["stream_s"] > 0.5)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (1000, -1))
         heard.wait_for(type="swallow", seq=None)
         assert "Check the disk" in heard.wait_for(lambda m: m.get("journal_problem"))["journal_problem"]
@@ -161,6 +159,7 @@ def test_on_a_full_disk_publishing_goes_on_and_all_is_stored_once_there_is_room(
 def locked(stage):
     with ExitStack() as stack:
         for name in ("journal.sqlite", "care.sqlite"):
+            eventually((stage.state / name).exists)
             stack.enter_context(closing(sqlite3.connect(stage.state / name, timeout=60))).execute("BEGIN IMMEDIATE")
         yield
 
@@ -170,7 +169,7 @@ def stalled(stage):
     stage.set("stall", "")
     yield
     stage.clear("stall")
-    assert {path.name for path in stage.folder.glob("stalled-*")} >= {"stalled-journal", "stalled-care-records"}
+    assert (stage.folder / "stalled-journal").exists()
 
 
 @pytest.mark.parametrize("trouble", [locked, stalled])

@@ -1,12 +1,15 @@
 """The bundled model on simulated people whom it was neither trained nor tuned on."""
 
 import itertools
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from helpers import MEAL, play
+from helpers import MEAL, RELEASED_MODEL, play
 from swallow_core.frames import Camera, Frame
 from swallow_core.labels.matching import match
 from swallow_core.preprocessing.preprocessor import Preprocessor
@@ -142,3 +145,29 @@ def test_real_video_without_swallows_gives_none_in_a_minute(rs, samples, engine,
     assert not found
     if name != "mannequin" or not check:
         assert set(views) == {"watching" if name == "mannequin" else "no_subject"}
+
+
+@pytest.mark.parametrize("model", [None, RELEASED_MODEL])
+def test_a_program_that_has_loaded_blas_with_threads_never_has_them_woken(meal, model):
+    script = """
+import pathlib, sys, time, numpy
+def turns():
+    return [(task / "schedstat").read_text() for task in blas]
+blas = sorted(pathlib.Path("/proc/self/task").iterdir(), key=lambda task: int(task.name))[1:]
+from swallow_core.recordings import open_recording
+from swallow_daemon import clock, monitor, passes
+from swallow_export.model.folder import Model
+from swallow_export.pipeline.engine import Engine
+engine = Engine(Model.load(pathlib.Path(sys.argv[2]) if sys.argv[2:] else None), "auto")
+watcher = monitor.Monitor(engine, passes.Passes(True, True), device="", source="live", run=monitor.Run(clock.Clock()))
+blas = [task for task in blas if task.exists()]
+while (before := turns(), time.sleep(0.3))[0] != turns():
+    pass
+for frame in open_recording(pathlib.Path(sys.argv[1])).frames():
+    watcher.step(frame)
+assert turns() == before
+numpy.ones((999, 999)) @ numpy.ones((999, 999))
+assert turns() != before or not blas
+"""
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "2", "OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", script, *filter(None, [meal, model])], env=env, check=True)

@@ -81,7 +81,7 @@ def test_its_state_is_private_and_holds_no_frames(daemon):
     assert int(Path(f"/proc/{daemon.process.pid}/coredump_filter").read_text(), 16) == 0
     state = daemon.config.with_name("state")
     assert not any(path.stat().st_mode & 0o077 for path in (state, *state.iterdir()))
-    assert sum(path.stat().st_size for path in state.iterdir()) < 640 * 480 * 2
+    assert [path for path in state.rglob("*") if ".sqlite" not in path.name and path.stat().st_size > 999] == []
 
 
 def test_a_clash_of_folder_or_port_is_named(daemon, tmp_path):

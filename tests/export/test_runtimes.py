@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from swallow_daemon.passes import passes_of
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +10,7 @@ from fake_nvidia import Status, TensorRt
 
 from helpers import CPU_RUNTIME, swallow_model
 from swallow_core.errors import UserError
+from swallow_daemon.passes import passes_of
 from swallow_export.model.folder import NETWORK, Model
 from swallow_export.model.fp16 import to_fp16
 from swallow_export.pipeline.engine import Engine

@@ -8,12 +8,13 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from swallow_daemon.care import alerts
-from swallow_daemon.care.store import opened
-
 from helpers import eventually
 from mosquitto import Mosquitto
 from staging import Heard, free_ports
+from swallow_care.records import alerts
+from swallow_care.records.database import opened
+from swallow_care.records.models import Monitor
+from swallow_care.records.simulated import simulated_resident
 from swallow_daemon.clock import DAY_S, Moment
 from swallow_daemon.journal.keeper import Journal
 
@@ -47,8 +48,8 @@ def latest(changes, entity):
 
 def test_states_events_and_alerts_reach_it_and_old_messages_fire_nothing(program, stage, tmp_path):
     def raise_alert(rule, text):
-        with opened(stage.state) as store:
-            alerts.raise_alert(store, rule, None, text, time.time())
+        with opened(stage.state):
+            alerts.raise_for(simulated_resident(text, "model", 0), rule, text, Monitor.objects.get(), time.time())
 
     def shows(entity, state):
         return eventually(lambda: latest(changes, entity)["state"] == state)
@@ -76,8 +77,8 @@ def test_states_events_and_alerts_reach_it_and_old_messages_fire_nothing(program
             eventually(lambda: latest(changes, ALERT).get("text") == "New")
             assert {change.get("text") for change in changes if change["entity"] == ALERT} == {None, "New"}
             shows(OPEN_ALERTS, "on")
-            with opened(stage.state) as store:
-                alerts.acknowledge(store, 1, time.time())
+            with opened(stage.state):
+                alerts.acknowledge(1, time.time())
             shows(OPEN_ALERTS, "off")
 
             broker.__exit__()

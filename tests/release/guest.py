@@ -83,6 +83,8 @@ def upgrade_from_the_first_release():
     sees_the_empty_chair()
     before, pid = journal(), show(FIRST, "MainPID")
     install("new", "room-12")
+    eventually(Path("/var/lib/swallowd/room-12/before-upgrade/care.sqlite").exists)
+    eventually(lambda: metric("home_silent_seconds") < 6)
     assert (show(FIRST, "ActiveState"), show(FIRST, "MainPID") != pid) == ("active", True)
     after = journal()
     assert after[: len(before)] == before
@@ -92,7 +94,11 @@ def upgrade_from_the_first_release():
 def roll_back_and_forward():
     before = journal()
     for is_new in (False, True):
+        if not is_new:  # The changelog's step.
+            run("systemctl", "stop", FIRST)
+            run("sh", "-c", "cd /var/lib/swallowd/room-12 && rm care.sqlite* && mv before-upgrade/care.sqlite .")
         install("new", "--roll-back")
+        run("systemctl", "start", FIRST)
         sees_the_empty_chair()
         after = journal()
         assert (after[: len(before)] == before, "id" in after[-1]) == (True, is_new)
@@ -105,6 +111,18 @@ def a_second_instance():
     assert (show(FIRST, "MainPID"), CURRENT.readlink(), show(SECOND, "ActiveState")) == (pid, release, "active")
     eventually(lambda: "No RealSense camera is plugged in" in run("journalctl", "-u", SECOND).stdout)
     eventually(lambda: metric('state{state="camera_fault"}', 9558))
+
+
+def a_home_for_the_second_instance():
+    install("new", "--home")
+    home = ["--config", "/etc/swallowd/home/home.yaml"]
+    invitation = run("swallowd", "invite", *home).stdout.strip()
+    run("swallowd", "pair", invitation, "--config", "/etc/swallowd/room-13.yaml")
+    eventually(lambda: metric('home_monitor_up{monitor="room-13"}', 9555))
+    assert "room-13 answers" in run("runuser", "-u", "swallowd", "--", "swallowd", "doctor", *home, check=False).stdout
+    run("systemctl", "reload", "swallowd-home")
+    eventually(lambda: "Reloaded" in run("journalctl", "-u", "swallowd-home").stdout)
+    run("systemctl", "disable", "--now", "swallowd-home")
 
 
 def readiness_and_the_gpu_helper():
@@ -187,6 +205,7 @@ STEPS = (
     upgrade_from_the_first_release,
     roll_back_and_forward,
     a_second_instance,
+    a_home_for_the_second_instance,
     readiness_and_the_gpu_helper,
     reload,
     the_watchdog,

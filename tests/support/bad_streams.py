@@ -7,8 +7,8 @@ import numpy as np
 
 from swallow_core.detection.events import Detection
 from swallow_core.labels.matching import match
-from swallow_daemon.passes import passes_of
 from swallow_daemon.monitor import Monitor
+from swallow_daemon.passes import passes_of
 from swallow_simulator.scene import Scene, Simulation
 
 

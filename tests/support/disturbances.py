@@ -20,7 +20,7 @@ from pathlib import Path
 
 from django_ready import opened
 from homes import HomeProcess, Staff
-from hurried_monitor import play_plot
+from hurried_monitor import BELIEVE_THE_MONITOR, play_plot
 from plots import random_meal
 from seats import Player
 from swallow_care.policy.timeline import EpisodeEnded, Timeline
@@ -32,13 +32,6 @@ from swallow_daemon.journal import database
 SPEED = 40
 WALL_S = time.time() - 86400
 ALIVE_S = 6.2  # A monitor notes that it is alive every five seconds, at a tick.
-
-# The monitors' clocks run forty times too fast for the home's, so it is told to believe them.
-HOME_PATCHES = """
-import time, types
-from swallow_care.monitors import connection
-connection.time = types.SimpleNamespace(time=lambda: 0, monotonic=time.monotonic)
-"""
 
 
 class Run:
@@ -147,7 +140,9 @@ def differences(run):
         yield f"swallows lost at {missing}, with {run.unseen} unseen"
     if len(got) > len(set(got)) or [t for t in got if not any(abs(s - t) < 0.05 for s in wanted)]:
         yield f"swallows added: {got} against {wanted}"
-    for second in range(int(max(meal.from_s, whole.start_s)) + 1, int(min(meal.to_s, whole.start_s + whole.record.seconds))):
+    for second in range(
+        int(max(meal.from_s, whole.start_s)) + 1, int(min(meal.to_s, whole.start_s + whole.record.seconds))
+    ):
         seen = {any(a <= second + d - meal.from_s < b for a, b in record.seen) for d in (-0.5, 0, 0.5)}
         was = any(a <= second - whole.start_s < b for a, b in whole.record.seen)
         if (unseen(second, -0.6) and False not in seen) or (was and not unseen(second, ALIVE_S) and True not in seen):
@@ -156,7 +151,9 @@ def differences(run):
     if abs(meal.start_s - WALL_S - meal.from_s) > 0.1:
         yield f"it is dated {meal.start_s - WALL_S - meal.from_s} s late"
     with database.reading(run.folder / "journal.sqlite") as db:
-        sent = [m for (body,) in db.execute("SELECT body FROM messages ORDER BY seq") if "meal" in (m := json.loads(body))]
+        sent = [
+            m for (body,) in db.execute("SELECT body FROM messages ORDER BY seq") if "meal" in (m := json.loads(body))
+        ]
     latest = {message["meal"]: message["swallows"] for message in sent}
     if {uid: count for uid, count in latest.items() if count} != {meal.uid: meal.swallows}:
         yield f"subscribers were told {latest}"
@@ -166,7 +163,7 @@ def differences(run):
 
 def main(folder, seeds):
     runs, done = [Run(folder, seed) for seed in seeds], Counter()
-    home = HomeProcess(folder / "home", patches=HOME_PATCHES)
+    home = HomeProcess(folder / "home", patches=BELIEVE_THE_MONITOR)
     home.state.mkdir()
     with opened(home.state, create=True):
         for run in runs:

@@ -13,6 +13,7 @@ import yaml
 
 from helpers import SWALLOWD, eventually
 from staging import free_ports
+from swallow_daemon.security.keys import new_password
 
 
 class Staff:
@@ -21,7 +22,9 @@ class Staff:
     def __init__(self, url, tls=None):
         self.url = url
         handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
-        self._opener = urllib.request.build_opener(*handlers, urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar()))
+        self._opener = urllib.request.build_opener(
+            *handlers, urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
+        )
 
     def ask(self, path, form=None, **headers):
         body = None if form is None else urllib.parse.urlencode(form).encode()
@@ -43,6 +46,10 @@ class Staff:
         assert status == 200, text
         return text
 
+    def log_in(self, home):
+        self.post("/login", password=home.password or "")
+        return self
+
     def live(self, seat=""):
         return json.loads(self.get(f"/live.json?seat={seat}"))
 
@@ -52,12 +59,13 @@ class Staff:
 
 
 class HomeProcess:
-    def __init__(self, folder, *, patches="", prefix=(), **keys):
+    def __init__(self, folder, *, patches="", prefix=(), keys=None, listen=None):
         """`patches` is Python that is run first."""
         folder.mkdir(exist_ok=True)
         self.config, self.state, self._log = folder / "home.yaml", folder / "state", folder / "log"
-        keys = {"state_dir": "state", "http": {"listen": f"127.0.0.1:{free_ports(1)[0]}"}} | keys
-        self.config.write_text(yaml.safe_dump(keys))
+        http = {"listen": listen or f"127.0.0.1:{free_ports(1)[0]}", "keys": keys}
+        self.config.write_text(yaml.safe_dump({"state_dir": "state", "http": http}))
+        self.password = keys and new_password(folder / keys)
         start = f"from swallow_care.records.database import *; set_up_django()\n{patches}\nimport swallowd.__main__"
         self._command = [*prefix, *([sys.executable, "-c", start] if patches else [SWALLOWD])]
         self.process = None

@@ -10,6 +10,13 @@ from swallow_daemon.journal import keeper
 from swallow_daemon.passes import Passes
 from swallow_daemon.prepared import Prepared
 
+# For a home that follows such a monitor. One whose own clock has not been set takes the monitor's.
+BELIEVE_THE_MONITOR = """
+import time, types
+from swallow_care.monitors import connection
+connection.time = types.SimpleNamespace(time=lambda: 0, monotonic=time.monotonic)
+"""
+
 
 class Feed:
     """Takes the place of the intake and its ring. `moments` yields a time, and the frame at it or None."""

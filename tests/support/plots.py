@@ -56,6 +56,10 @@ class Plot:
     def state_at(self, time_s):
         return self.states[max(bisect_right(self.states, time_s, key=lambda one: one[0]) - 1, 0)][1]
 
+    def next_change_s(self, time_s):
+        index = bisect_right(self.states, time_s, key=lambda one: one[0])
+        return self.states[index][0] if index < len(self.states) else self.seconds
+
     def chews_at(self, time_s):
         index = bisect_right(self.chewing, time_s, key=lambda one: one[0])
         return bool(index) and time_s < self.chewing[index - 1][1]
@@ -66,7 +70,9 @@ def random_meal(rng, plot=None):
     plot = (plot or Plot()).leave(20).sit(rng.uniform(20, 60))
     every_s, chew_s = rng.choice([(14, 8), (20, 12), (25, 0), (45, 0)])
     for _ in range(rng.randint(20, 30)):
-        plot.eat(1, every_s * rng.uniform(0.85, 1.2), rng.choice(["eating"] * 4 + ["unknown"]), chew_s, rng.random() < 0.15)
+        plot.eat(
+            1, every_s * rng.uniform(0.85, 1.2), rng.choice(["eating"] * 4 + ["unknown"]), chew_s, rng.random() < 0.15
+        )
         if rng.random() < 0.1:
             plot.hide(rng.uniform(2, 20)).sit(2)
     return plot.sit(rng.uniform(50, 90)).leave(40)
@@ -106,7 +112,7 @@ class _Eyes:
         return [
             Detection(start_s + shift_s, end_s + shift_s, kind, 0.9, rise_mm=rise_mm)
             for start_s, end_s, kind, rise_mm in plot.swallows[first:end]
-            if start_s + shift_s >= 0
+            if start_s + shift_s > -0.01
         ]
 
     def finish(self):

@@ -35,14 +35,16 @@ def resident(name, *, verified=True, simulated=False, **fields):
 def meals(*fields):
     """Oldest first, as (owner, swallows) and whatever else is asked for."""
     found = Meal.objects.order_by("start_s")
-    return [(meal.resident and meal.resident.name, meal.swallows, *(getattr(meal, f) for f in fields)) for meal in found]
+    return [
+        (meal.resident and meal.resident.name, meal.swallows, *(getattr(meal, f) for f in fields)) for meal in found
+    ]
 
 
 class Player:
     """Plays plots through the real monitor, and keeps its messages."""
 
     def __init__(self, name="room", wall_s=NOW_S, source="live", passes=(True, True)):
-        self.name, self.source, self.passes, self.model = name, source, Passes(*passes), "model"
+        self.name, self.source, self.passes, self.model = name, source, Passes(*map(bool, passes)), "model"
         self.now_s, self.offset_s = 0.0, wall_s
         self.unstored = []
         self.start()
@@ -59,8 +61,10 @@ class Player:
         began_s, last_s = self.now_s, 0.0
         while last_s < plot.seconds:
             # Hours of an empty seat pass in strides.
-            idle = plot.state_at(last_s) == plot.state_at(last_s + 20) == "no_subject" == self.monitor.state
-            plot_s = last_s + (10 if idle and plot.state_at(last_s + 10) == "no_subject" else STEP_S)
+            idle = (
+                self.monitor.state == "no_subject" == plot.state_at(last_s) and plot.next_change_s(last_s) > last_s + 20
+            )
+            plot_s = round(last_s + (10 if idle else STEP_S), 3)
             self.now_s = began_s + plot_s
             if idle:
                 self.monitor.stream_s = self.now_s - self.began_s

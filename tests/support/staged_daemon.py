@@ -10,7 +10,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from swallow_daemon.home_link.child import ChildHome
 
 from swallow_core.detection.events import Detection
 from swallow_core.frames import Camera, Frame, StreamClock
@@ -19,6 +18,7 @@ from swallow_daemon.capture import frame_ring
 from swallow_daemon.capture.camera import RealSense
 from swallow_daemon.capture.live import LiveSource
 from swallow_daemon.capture.recovery import Recovery
+from swallow_daemon.home_link.child import ChildHome
 from swallow_daemon.journal import database
 from swallow_export.model.folder import Model
 from swallow_export.pipeline import detector as pipeline

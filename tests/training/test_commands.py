@@ -12,10 +12,13 @@ import torch
 from PIL import Image
 
 from helpers import MEAL, RELEASED_MODEL, messages_of, refusal, swallow_model, swallowd
+from staging import hearing
 from swallow_core.labels.tables import Label, write_labels
 from swallow_core.preprocessing.windows import offsets_s
 from swallow_core.recordings import open_recording
+from swallow_core.recordings.matroska import Header, MatroskaWriter
 from swallow_export.model.folder import FINDER, NETWORK, Model
+from swallow_simulator.scene import Scene, Simulation
 from swallow_training.data import tracks
 from swallow_training.data.takes import find_takes
 from swallow_training.evaluation import commissioning
@@ -62,6 +65,7 @@ def test_fine_tuning_starts_from_the_bundled_model_and_has_no_pass(site, meal):
     model, base = Model.load(site / "model"), Model.load()
     assert model.card.training[:-1] == base.card.training
     assert (model.card.training[-1].people, model.card.evaluations) == ([MEAL.person], [])
+    assert model.card.training[-1].simulated_seeds == [(0, 1)]  # A resident, so that frail swallows are not forgotten.
     assert model.files[FINDER] == base.files[FINDER]
     assert model.files[NETWORK] != base.files[NETWORK]
     types = {message["type"] for message in messages_of(swallowd("analyze", meal, "--model", model.folder, "--json"))}
@@ -84,12 +88,31 @@ def test_too_little_evidence_says_what_is_missing_and_writes_nothing(model_copy)
     assert Model.load(model_copy).card == Model.load().card
 
 
-def test_a_pass_on_simulated_recordings_holds_for_simulated_input_alone(site, meal, tmp_path, monkeypatch):
-    monkeypatch.setattr(commissioning, "judge", lambda *_: commissioning.Verdict([], []))
-    model = shutil.copytree(site / "model", tmp_path / "model")
-    assert json.loads(succeeds("evaluate", PEOPLE, "--model", model, "--json"))["written"]
-    assert [Model.load(model).commissioned(kind, "fp32") for kind in ("simulated", "real")] == [True, False]
-    assert "swallow until" in swallowd("analyze", meal, "--model", model).stdout
+def unmarked(scene, path, every):
+    """At 320x240 and a lower rate, with nothing to say that it is simulated."""
+    simulation = Simulation(scene)
+    sensor, lens = simulation.new_sensor(), simulation.camera
+    camera = replace(lens, width=320, height=240, focal_px=lens.focal_px / 2, fps=lens.fps / every)
+    path.parent.mkdir(parents=True)
+    with MatroskaWriter(path, Header(camera=camera)) as writer:
+        for index in range(0, len(simulation.times_s), every):
+            frame, _ = simulation.render(index, sensor)
+            writer.write(replace(frame, depth=frame.depth[::2, ::2].copy(), camera=camera))
+    write_labels(path.with_suffix(".csv"), simulation.labels())
+
+
+def test_a_pass_that_is_earned_on_real_input_turns_live_candidates_into_swallows(rs, stage, model_copy, tmp_path):
+    def first_event():
+        with stage.run("camera", model=str(model_copy)) as daemon, hearing(daemon.endpoint) as heard:
+            event = heard.wait_for(lambda message: "start_s" in message)
+        return event["type"], event["input"]
+
+    for seed in (800_051, 800_052, 800_053):
+        unmarked(Scene(seed, 540, "protocol", "paper"), tmp_path / f"proof/volunteer {seed}/a.mkv", 3)
+    assert first_event() == ("candidate", "live")
+    report = json.loads(succeeds("evaluate", tmp_path / "proof", "--config", stage.config, "--json"))
+    assert (report["input"], report["passed"], report["written"]) == ("real", True, True)
+    assert first_event() == ("swallow", "live")
 
 
 def test_a_persons_folder_is_not_listed_again_for_each_recording(tmp_path, meal, monkeypatch):
@@ -118,13 +141,13 @@ def test_folders_of_clips_and_audacitys_labels_are_found(tmp_path):
     assert "script: Input should be" in refusal(swallow_model("evaluate", "sim:lunch,people=1"))
 
 
-def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, meal, tmp_path, monkeypatch):
-    model, takes, shown = engine.model, find_takes([str(meal.parents[1])], {}), {}
+def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, tmp_path, monkeypatch):
+    # Training keeps fifteen frames a second, so at that rate the two have the same frames to choose from.
+    unmarked(MEAL, path := tmp_path / "data/anyone/meal.mkv", 2)
+    model, takes, shown = engine.model, find_takes([str(tmp_path / "data")], {}), {}
     pipeline = engine.pipeline(on_window=lambda scores, inputs, _: shown.update({scores.time_s: inputs.copy()}))
-    for frame in open_recording(meal).frames():
+    for frame in open_recording(path).frames():
         pipeline.step(frame)
-    monkeypatch.setattr(tracks, "_KEEP_EVERY_S", 0.001)
-    monkeypatch.setattr(tracks, "_STEP_MM", 1 / 100)  # Coarser rounding can tip a cell at an edge into being unseen.
     tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
     monkeypatch.setattr(tracks, "_make", lambda *_: pytest.fail("The cache was not used."))
     (track,) = tracks.load_tracks(takes, model.settings, model.files[FINDER], tmp_path)
@@ -132,7 +155,8 @@ def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, mea
     assert len(shown) > 50
     for time_s, inputs in shown.items():
         track.window(time_s, offsets_s(model.settings.window), model.settings.encoding, out)
-        np.testing.assert_allclose(out, inputs[0, 0], atol=0.06 / model.settings.encoding.scale_mm)
+        # The cache rounds depth, which can tip a cell at an edge into being unseen.
+        assert np.mean(abs(out - inputs[0, 0]) > 0.06 / model.settings.encoding.scale_mm) < 0.002
 
 
 @pytest.mark.parametrize(("epochs_done", "first_epochs_left"), [(1, 1), (3, 0)], ids=["window", "sequence"])

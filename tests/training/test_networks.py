@@ -57,9 +57,16 @@ def test_each_network_learns_exports_agrees_with_pytorch_and_loads_again(archite
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm3d):
             layer.momentum = 0.5
-    nn.functional.cross_entropy(network(inputs), targets).backward()
+
+    def loss():
+        torch.manual_seed(1)  # The same dropout each time.
+        return nn.functional.cross_entropy(network(inputs), targets)
+
+    (before := loss()).backward()
     assert all(weights.grad is not None for weights in network.parameters())
+    nn.utils.clip_grad_norm_(network.parameters(), 1)
     torch.optim.SGD(network.parameters(), 1e-3).step()
+    assert loss() < before
 
     content, _ = to_onnx(network, inputs[:1].numpy())
     expected = predict(network, inputs).numpy()

@@ -45,7 +45,7 @@ def _on_message(seat: SeatRecords, message: Message, care: CareConfig) -> None:
     if message["type"] in ("status", CHEWS, *EVENTS):
         seat.on_message(message)
     else:
-        on_echo(seat.monitor, message, seat.now_s)
+        on_echo(seat, message)
 
 
 def _keep_clip(seat: SeatRecords, fetched: FetchedClip, care: CareConfig) -> None:

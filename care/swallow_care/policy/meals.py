@@ -39,8 +39,9 @@ class Found(NamedTuple):
     kind: str
     meal_sized: bool
     """Whether it has the swallows and the length that a `meal` message promises."""
-    cut_short: bool
-    """Whether some of it may lie outside the record."""
+    cut_before: bool
+    cut_after: bool
+    """Whether more of it may lie on that side of the record."""
 
 
 @dataclass
@@ -61,9 +62,21 @@ class Episode:
             return [whole]
         of_a_meal = bool(whole and whole.kind == "meal")
         parts = [self._part(low_s, high_s, of_a_meal) for low_s, high_s in pairwise(edges_s)]
-        if sum(part is not None for part in parts) > 1:
-            return [part and part._replace(cut_short=True) for part in parts]
+        # Parts reach as far as each other, so that nothing is lost if staff find them to be one person's.
+        for index, part in enumerate(parts):
+            before, after = any(parts[:index]), any(parts[index + 1 :])
+            if part and (before or after):
+                start_s = edges_s[index] if before else part.start_s
+                end_s = edges_s[index + 1] if after else part.start_s + part.record.seconds
+                cuts = before or part.cut_before, after or part.cut_after
+                parts[index] = Found(start_s, self._record(start_s, end_s), part.kind, part.meal_sized, *cuts)
         return parts
+
+    def holds_any(self, from_s: float, to_s: float) -> bool:
+        return any(from_s <= swallow.time_s < to_s for swallow in self.swallows)
+
+    def _record(self, start_s: float, end_s: float) -> Record:
+        return Record(0, self.swallows, self.seen, self.chews).between(start_s, end_s)
 
     def _part(self, low_s: float, high_s: float, of_a_meal: bool) -> Found | None:
         signs = [one for one in self.swallows if low_s <= one.time_s < high_s and self._is_sign(one)]
@@ -76,11 +89,11 @@ class Episode:
         after = next((b for a, b in long_outages if b > last_s and a - last_s <= _NEAR_S), None)
         before = any(a < start_s and start_s - b <= _NEAR_S for a, b in long_outages)
         end_s = min(after, last_s + _UNSEEN_END_S, high_s) if after else last_s
-        record = Record(0, self.swallows, self.seen, self.chews).between(start_s, end_s)
+        record = self._record(start_s, end_s)
         meal_sized = of_a_meal or (len(signs) >= FEWEST_SWALLOWS and last_s - start_s >= _SHORTEST_S)
         if not (kind := "meal" if of_a_meal else _kind(signs, len(chewing), record, meal_sized)):
             return None
-        return Found(start_s, record, kind, meal_sized, cut_short=before or after is not None)
+        return Found(start_s, record, kind, meal_sized, before, after is not None)
 
     def _is_sign(self, swallow: Swallow) -> bool:
         index = bisect_left(self.signs_s, swallow.time_s)

@@ -116,7 +116,7 @@ class Timeline:
         if message["type"] not in (CHEWS, *EVENTS):
             return found
         # Not as far as the message's own time, since the state may prove to have changed a moment before that.
-        found += self._advance(message["clock_s"] - message.get("lag_s", 0)) + self.occupy()
+        found += self.advance(message["clock_s"] - message.get("lag_s", 0)) + self.occupy()
         return found + (self._on_chews(message) if message["type"] == CHEWS else self._on_event(message))
 
     def on_reading(self, reading: Reading) -> list[Finding]:
@@ -163,13 +163,13 @@ class Timeline:
     def _on_status(self, status: Message) -> list[Finding]:
         found: list[Finding] = []
         if gap := status.get("gap"):
-            found += self._advance(gap["clock_s"]) + self._change_to("down", None)
-            found += self._advance(status["clock_s"], reporting=False)
+            found += self.advance(gap["clock_s"]) + self._change_to("down", None)
+            found += self.advance(status["clock_s"], reporting=False)
         if self.dating.run is None and not gap:  # The first message that was followed was no status.
             self.dating.run, self.boot = status.get("run"), status.get("boot")
         if status.get("run") != self.dating.run:
             found += self._start_run(status, gap["clock_s"] if gap else self.now_s)
-        found += self._advance(status["clock_s"] - status.get("lag_s", 0), reporting=not gap)
+        found += self.advance(status["clock_s"] - status.get("lag_s", 0), reporting=not gap)
         if self.model and (status["input"], status["model"]) != (self.input, self.model):
             found += self.clear(ends_meal=True)
         self.input, self.model = status["input"], status["model"]
@@ -178,11 +178,11 @@ class Timeline:
         self.chewing_proven = status.get("chewing_proven", False)
         found += self._change_to(status["state"], status["detail"])
         if self.state in NO_FRAMES:
-            found += self._advance(status["clock_s"], reporting=not gap)
+            found += self.advance(status["clock_s"], reporting=not gap)
         if step_s := status.get("clock_step_s"):
             found += self._redate(self.dating.on_clock_step(step_s))
         if status.get("ended"):
-            found += self._advance(status["clock_s"]) + self.clear(ends_meal=True)
+            found += self.advance(status["clock_s"]) + self.clear(ends_meal=True)
         return found
 
     def _start_run(self, status: Message, last_ended_s: float) -> list[Finding]:
@@ -215,7 +215,7 @@ class Timeline:
         self.state, self.detail = state, detail
         return found
 
-    def _advance(self, to_s: float, *, reporting: bool = True) -> list[Finding]:
+    def advance(self, to_s: float, *, reporting: bool = True) -> list[Finding]:
         found: list[Finding] = []
         while (clears_s := self.now_s + self.seat.clears_in_s(self.state)) <= to_s:
             found += self._spend(clears_s) + self.clear(ends_meal=self.state == "no_subject")

@@ -23,7 +23,7 @@ def find(number: int) -> BedsideTest:
 
 
 def unconfirmed() -> QuerySet[BedsideTest]:
-    return BedsideTest.objects.filter(result=None).select_related("resident").order_by("id")
+    return BedsideTest.objects.filter(result__isnull=True).select_related("resident").order_by("id")
 
 
 def results(resident: Resident, since_s: float = 0) -> list[BedsideTest]:
@@ -45,7 +45,7 @@ def start(seat: SeatRecords, kind: str) -> BedsideTest:
     timeline, sitting = seat.timeline, sittings.current(seat.monitor.id)
     if not (sitting and sitting.resident):
         raise UserError("First say who is in the seat, on the Now page.")
-    if timeline.trial and unconfirmed().filter(id=timeline.trial.test, camera=None).exists():
+    if timeline.trial and unconfirmed().filter(id=timeline.trial.test, camera__isnull=True).exists():
         raise UserError("A test is under way at this seat. Finish it or cancel it first.")
     start_s = seat.now_s + bedside.LEAD_IN_S
     test = BedsideTest(resident=sitting.resident, kind=kind, start_s=start_s, seconds=KINDS[kind].seconds)

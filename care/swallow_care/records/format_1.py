@@ -122,7 +122,7 @@ def _meal(row: Row, monitor: Monitor, journal: _Journal) -> Meal:
     kept = {name: row[name] for name in ("start_s", "input", "model", "texture", "coughing", "help", "note")}
     meal = Meal(uid=row["id"], resident_id=row["resident"], monitor=monitor, **kept, **vars(figures))
     meal.texture_entered = meal.texture is not None
-    meal.cut_short = row["stage"] == "open"
+    meal.cut_after = row["stage"] == "open"
     meal.unclaimed_s = None if meal.resident_id else meal.start_s
     timed = []
     for time_s, _, key in stored["swallows"] if stored and worked_out else []:

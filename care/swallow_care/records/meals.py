@@ -33,6 +33,8 @@ def store_episode(monitor: Monitor, at: At, episode: Episode, now_s: float, *, e
     """As one meal for each person whom it may have been. The meals that are under way are its earlier state."""
     times_s = [*episode.signs_s[:1], *episode.chews[:1], at.clock_s]
     seated = sittings.overlapping(monitor.id, Span(at.journal, min(times_s), at.clock_s + 1e-6))
+    # Between two breaks in the view, there may have been no time to ask who it was.
+    seated[1:-1] = [one for one in seated[1:-1] if one.resident or episode.holds_any(one.from_s, sittings.end_s(one))]
     owners = [next(group) for _, group in groupby(seated, lambda one: (one.resident_id, one.erased))]
     edges_s = [-math.inf, *(sitting.from_s for sitting in owners[1:]), math.inf]
     earlier = list(Meal.objects.filter(monitor=monitor, under_way=True).order_by("from_s"))
@@ -57,7 +59,7 @@ def store_episode(monitor: Monitor, at: At, episode: Episode, now_s: float, *, e
 def end_as_it_is(meal: Meal) -> None:
     """Where no more of its messages will come."""
     meal.under_way = False
-    meal.cut_short = True
+    meal.cut_after = True
     meal.save()
     if not meal.withheld:
         publish_meal(meal)
@@ -94,11 +96,11 @@ def reassign(meal: Meal, resident: Resident | None, now_s: float) -> Meal:
         sittings.give(meal.monitor_id, span_of(meal), resident, now_s)
         if resident:
             _release_other_seats(meal, meal.monitor_id, resident, now_s)
-    if meal.cut_short and resident:
-        for other in neighbours(meal):
-            if other.cut_short:
-                return join(meal, other, now_s)
-    publish_meal(meal)
+    parts = [other for other in neighbours(meal) if resident and _cut_from_each_other(meal, other)]
+    for other in parts:
+        meal = join(meal, other, now_s)
+    if not parts:
+        publish_meal(meal)
     return meal
 
 
@@ -113,6 +115,7 @@ def split(meal: Meal, after_s: float, now_s: float) -> Meal:
     kept = ("resident", "monitor", "journal", "input", "model", "kind", "message_type", "texture", "texture_entered")
     later = Meal(**{name: getattr(meal, name) for name in kept}, from_s=meal.from_s + after_s)
     later.start_s = meal.start_s + after_s
+    later.cut_after, meal.cut_after = meal.cut_after, False
     if not meal.resident:
         meal.unclaimed_s = later.unclaimed_s = now_s
     meal.save_with(record.between(0, after_s))
@@ -130,8 +133,7 @@ def join(one: Meal, other: Meal, now_s: float) -> Meal:
     if second not in neighbours(first) or not (records[0] and records[1]):
         raise UserError("Only meals of one person that follow each other at one seat can be joined.")
     _take_entries(first, second)
-    # Two parts that were cut from each other make a whole.
-    first.cut_short = first.cut_short != second.cut_short
+    first.cut_after = second.cut_after
     if second.kind == "meal" or first.swallows + second.swallows >= FEWEST_SWALLOWS:
         first.kind = "drink" if first.kind == second.kind == "drink" else "meal"
     first.save_with(records[0].followed_by(records[1], second.from_s - first.from_s))
@@ -177,7 +179,8 @@ def _store(meal: Meal, found: Found, resident: Resident | None, now_s: float, en
     if found.kind == "drink" and found.meal_sized and meal.texture in _DRUNK_TEXTURES:
         meal.kind = "meal"
     meal.message_type = "meal" if found.meal_sized else found.kind
-    meal.cut_short = found.cut_short or meal.withheld
+    meal.cut_before = found.cut_before
+    meal.cut_after = found.cut_after or meal.withheld
     meal.under_way = not ended
     meal.save_with(found.record)
     if not meal.withheld:
@@ -209,6 +212,11 @@ def _release_other_seats(meal: Meal, monitor_id: int, resident: Resident, now_s:
             from_s = other.from_s + meal.start_s - other.start_s
             span = Span(other.journal, max(from_s, other.from_s), min(from_s + meal.duration_s, sittings.end_s(other)))
             sittings.give(other.monitor_id, span, None, now_s)
+
+
+def _cut_from_each_other(one: Meal, other: Meal) -> bool:
+    first, second = sorted((one, other), key=lambda meal: meal.from_s)
+    return first.cut_after and second.cut_before
 
 
 def _take_entries(meal: Meal, other: Meal) -> None:

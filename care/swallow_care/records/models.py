@@ -115,7 +115,9 @@ class Meal(Timed):
     kind = models.TextField(default="meal")
     message_type = models.TextField(default="meal")
     under_way = models.BooleanField(default=False)
-    cut_short = models.BooleanField(default=False)
+    cut_before = models.BooleanField(default=False)
+    cut_after = models.BooleanField(default=False)
+    """Whether more of it may lie on that side, unseen or in another record."""
     withheld = models.BooleanField(default=False)
     """A restore cut it short, so its end is not published over what subscribers may have."""
     unclaimed_s = models.FloatField(null=True)
@@ -138,7 +140,7 @@ class Meal(Timed):
 
     class Meta:
         indexes = [
-            models.Index(fields=["resident", "start_s"], name="meals_of"),
+            models.Index(fields=["resident", "start_s"], name="meals_of_resident"),
             models.Index(fields=["start_s"], name="meals_in_order"),
             models.Index(fields=["monitor", "journal", "from_s"], name="meals_at"),
             models.Index(fields=["monitor"], condition=Q(under_way=True), name="meals_under_way"),
@@ -156,6 +158,10 @@ class Meal(Timed):
     @property
     def to_s(self) -> float:
         return self.from_s + self.duration_s
+
+    @property
+    def cut_short(self) -> bool:
+        return self.cut_before or self.cut_after
 
     @property
     def verified(self) -> bool:

@@ -96,8 +96,10 @@ def combine(kept: Resident, other: Resident) -> None:
 def history(resident: Resident) -> History:
     """Drinks and snacks have no part in it."""
     meals = Meal.objects.filter(resident=resident, under_way=False, kind__in=("meal", "eating"), texture__isnull=False)
-    rows = meals.order_by("start_s").values_list("start_s", "texture", "model", "kind", "cut_short", *FIGURES)
-    points = [Point(row[0], Group(*row[1:3]), row[3], row[4], Figures(*row[5:])) for row in rows]
+    rows = meals.order_by("start_s").values_list(
+        "start_s", "texture", "model", "kind", "cut_before", "cut_after", *FIGURES
+    )
+    points = [Point(row[0], Group(*row[1:3]), row[3], row[4] or row[5], Figures(*row[6:])) for row in rows]
     fixed = {
         Group(one.texture, one.model): Baseline(one.until_s, one.measures)
         for one in FixedBaseline.objects.filter(resident=resident)

@@ -45,6 +45,13 @@ class SeatRecords:
     def on_reading(self, reading: Reading) -> None:
         self._apply(self.timeline.on_reading(reading))
 
+    def wait_until(self, clock_s: float) -> None:
+        self._apply(self.timeline.advance(clock_s))
+        self.save()
+
+    def clear(self) -> None:
+        self._apply(self.timeline.clear(ends_meal=True))
+
     def name(self, resident: Resident) -> None:
         """A sitting that was nobody's becomes theirs from its start, since one person has sat there throughout."""
         timeline = self.timeline
@@ -57,14 +64,14 @@ class SeatRecords:
             return
         slip = sitting and sitting.named_s is not None and abs(self.now_s - sitting.named_s) < _SLIP_S
         if sitting and (sitting.erased or (sitting.resident and not slip)):
-            self._apply(timeline.clear(ends_meal=True))
+            self.clear()
         self._apply(timeline.occupy())
         timeline.seat = Seat()
         if timeline.trial and timeline.now_s < timeline.trial.to_s:
             timeline.trial.disturbed = True
         sitting = sittings.current(self.monitor.id)
         assert sitting
-        from_s = sitting.from_s + self._leave_other_seats(resident, sitting.start_s) - sitting.start_s
+        from_s = sitting.from_s + (self._leave_other_seats(resident, sitting.start_s) - sitting.start_s)
         self._give(Span(sitting.journal, min(from_s, timeline.now_s), math.inf), resident)
 
     def someone_else(self) -> None:
@@ -73,13 +80,13 @@ class SeatRecords:
         if sitting and sitting.named_s is not None and abs(self.now_s - sitting.named_s) < _SLIP_S:
             self._give(Span(sitting.journal, sitting.from_s, math.inf), None)
         else:
-            self._apply(self.timeline.clear(ends_meal=True))
+            self.clear()
             if self.timeline.state == "watching":
                 self._apply(self.timeline.occupy())
 
     def close(self) -> None:
         """No more of its messages will come."""
-        self._apply(self.timeline.clear(ends_meal=True))
+        self.clear()
         for meal in Meal.objects.filter(monitor=self.monitor, under_way=True):
             meals.end_as_it_is(meal)
         if sitting := sittings.current(self.monitor.id):
@@ -92,7 +99,7 @@ class SeatRecords:
         if (trial := timeline.trial) and trial.counted(timeline.now_s):
             usable = timeline.commissioned and trial.seen_throughout
             counts = {"swallows": trial.swallows, "chews": trial.chews} if usable else {}
-            BedsideTest.objects.filter(id=trial.test, camera=None).update(camera=counts)
+            BedsideTest.objects.filter(id=trial.test, camera__isnull=True).update(camera=counts)
             if trial.forgotten(timeline.now_s):
                 timeline.trial = None
         monitor.timeline = _TIMELINE.dump_json(timeline).decode()
@@ -111,7 +118,7 @@ class SeatRecords:
         """Nobody is in two seats at once. Returns since when they can have been in this one, by the wall clock."""
         eaten = Meal.objects.filter(resident=resident, start_s__gt=since_s - 4 * 3600).exclude(monitor=self.monitor)
         ends_s = [meal.start_s + meal.duration_s for meal in eaten.exclude(monitor=None)]
-        since_s = min(max([since_s, *ends_s]), self.now_s)
+        since_s = max([since_s, *(min(end_s, self.now_s) for end_s in ends_s)])
         for other in sittings.elsewhere(resident, self.monitor.id, since_s):
             assert other.monitor_id
             from_s = other.from_s + max(since_s - other.start_s, 0)

@@ -111,6 +111,7 @@ def make_keys(folder: Path, clients: Sequence[str], hosts: Sequence[str]) -> lis
 
 def new_password(folder: Path) -> str:
     password = "-".join("".join(secrets.choice(_LETTERS) for _ in range(4)) for _ in range(4))
+    (folder / PASSWORD).touch(0o600)
     atomic.write(folder / PASSWORD, password_hash(password))
     return password
 

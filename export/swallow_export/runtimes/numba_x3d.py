@@ -73,8 +73,8 @@ class NumbaX3d(Runtime):
             step()
         means = self._features.mean(axis=(0, 2)).reshape(-1, FRAMES, CHANNELS)
         means = means.mean(axis=1) if weights.hidden.shape[2] == 1 else means.swapaxes(1, 2)
-        hidden = weights.hidden.reshape(len(weights.hidden), -1) @ means.ravel()
-        return np.asarray(weights.output @ np.maximum(hidden, hidden * weights.slope) + weights.output_bias)
+        hidden = _times(weights.hidden.reshape(len(weights.hidden), -1), means.ravel())
+        return np.asarray(_times(weights.output, np.maximum(hidden, hidden * weights.slope)) + weights.output_bias)
 
 
 class _Maps:
@@ -96,3 +96,8 @@ class _Maps:
     def scratch(self, side: int, groups: int) -> x3d.Scratch:
         integers = self._array("integers", side * groups * SIZE // 2).view(np.int16)
         return x3d.Scratch(integers, self._array("scales", side), self._array("rows", 3 * side * groups * SIZE))
+
+
+def _times(matrix: F32, vector: F32) -> F32:
+    """Row by row. BLAS would wake its threads for the whole matrix, and they spin between windows."""
+    return np.asarray((matrix[:, None] @ vector)[:, 0])

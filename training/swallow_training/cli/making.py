@@ -80,7 +80,7 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
     from swallow_training.data.splits import Split
     from swallow_training.data.takes import find_takes
     from swallow_training.fitting.recipes import RECIPES
-    from swallow_training.fitting.training import Job
+    from swallow_training.fitting.training import Job, residents_to_remember
 
     recipe = RECIPES[preset]
     if preset == "fine-tune":
@@ -115,8 +115,11 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
             if options.get(name)
         }
         recipe = recipe.changed(sequence_schedule=shorter)
+    takes = find_takes(options["data"], split_lens(options))
+    if preset == "fine-tune":
+        takes += residents_to_remember(takes, recipe.schedule)
     return Job(
-        find_takes(options["data"], split_lens(options)),
+        takes,
         recipe,
         options["out"],
         options["cache"] or cache_dir(""),

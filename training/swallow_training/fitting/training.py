@@ -1,5 +1,6 @@
 """From labelled video to a model folder."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from swallow_simulator.scene import VERSION, Scene
 from swallow_training.data import clips
 from swallow_training.data.readings import read_tracks
 from swallow_training.data.splits import Split
-from swallow_training.data.takes import Take
+from swallow_training.data.takes import Take, find_takes
 from swallow_training.data.timelines import Timeline
 from swallow_training.data.tracks import Track, load_tracks
 from swallow_training.fitting.clip_task import ClipTask
@@ -33,6 +34,7 @@ from swallow_training.networks.finder import Finder
 from swallow_training.networks.sequence import SequenceNetwork
 
 _PAPER_SWALLOW_S = 1.25
+_STEPS_A_RESIDENT, _MOST_RESIDENTS = 10, 120
 _READ_MINUTES, _READ_PASSES = 200, (2, 6)  # Little video is read at more paces.
 
 
@@ -118,6 +120,15 @@ def train(job: Job, place: Ranks) -> None:
         for checkpoint in checkpoints:
             checkpoint.unlink()
     place.wait()
+
+
+def residents_to_remember(takes: Sequence[Take], schedule: Schedule) -> list[Take]:
+    """Fine-tuned on healthy volunteers alone, a model loses the slow swallows of frail people, and still passes."""
+    scenes = [take.video for take in takes if isinstance(take.video, Scene)]
+    if len(scenes) == len(takes) or any(scene.conditions == "home" for scene in scenes):
+        return []
+    count = min(math.ceil(schedule.epochs * schedule.steps / _STEPS_A_RESIDENT), _MOST_RESIDENTS)
+    return find_takes([f"sim:meal,people=0-{count - 1},seconds=32,conditions=home"], {})
 
 
 def tracks_of(job: Job, finder: bytes) -> list[Track]:
