@@ -18,6 +18,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from helpers import SWALLOWD, Daemon, eventually, swallowd, write_config
 from homes import HomeProcess
 from swallow_care.policy import bedside
 from swallow_care.policy.local_time import LocalTime
