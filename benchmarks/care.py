@@ -15,7 +15,7 @@ from screenings import screening
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import bedside_tests, residents
 from swallow_care.records.models import Meal
-from swallow_care.records.simulated import add_days, simulated_resident
+from swallow_care.simulated import add_days, simulated_resident
 from swallow_daemon.clock import DAY_S
 from swallow_training.tables import table
 

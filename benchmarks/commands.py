@@ -21,7 +21,7 @@ from django_ready import opened
 from helpers import terminal
 from sdk_reference import record_db3
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records.simulated import add_days, simulated_resident
+from swallow_care.simulated import add_days, simulated_resident
 from swallow_core.recordings import open_recording
 from swallow_daemon.journal.keeper import Journal
 from swallow_export.model.folder import FINDER, Model

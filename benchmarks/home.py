@@ -23,7 +23,7 @@ from homes import HomeProcess, Staff
 from plots import Plot, a_day
 from seats import Player
 from swallow_care.records.models import Alert, Meal, MealRecord, Monitor, Publication, Sitting
-from swallow_care.records.simulated import simulated_record, simulated_resident
+from swallow_care.simulated import simulated_record, simulated_resident
 from swallow_daemon.clock import DAY_S
 from swallow_daemon.home_link.command_server import CommandServer
 from swallow_daemon.home_link.commands import Commands
@@ -147,10 +147,13 @@ def main(folder):
         paths = f"""
             / /?seat=1 /live.json /live.json?seat=1&trace=1 /aim?seat=1 /residents /residents/1 /meals /meals?page=9000
             /meals?who=nobody /meals/{meal} /tests /review /alerts /monitors /residents/1/report
-            /residents/1/report?days=365 /residents/1/meals.csv?days=365 /metrics
+            /residents/1/report?days=365 /residents/1/meals.csv?days=365 /metrics /caseload /history /history?resident=1
         """
         print(
-            table(["Page", "Median, ms", "Slowest, ms"], list(page_rows(Staff(home.url).log_in(home), paths.split())))
+            table(
+                ["Page", "Median, ms", "Slowest, ms"],
+                list(page_rows(Staff(home.url).log_in(home.state), paths.split())),
+            )
         )
         peak = next(line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "VmHWM" in line)
         print(f"It has held at most {int(peak.split()[1]) / 1000:.0f} MB.")

@@ -26,7 +26,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "stage" in item.fixturenames:
+        if {"stage", "device"} & set(item.fixturenames):
             item.add_marker("live")
 
 
@@ -100,3 +100,12 @@ def records(tmp_path):
     (tmp_path / "state").mkdir(0o700, exist_ok=True)
     with opened(tmp_path / "state", create=True):
         yield tmp_path / "state"
+
+
+@pytest.fixture
+def device(program, monkeypatch):
+    from browsing import devices
+
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright keeps an event loop in the test's thread.
+    with devices(program("chromium")) as new:
+        yield new

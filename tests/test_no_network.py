@@ -9,7 +9,7 @@ import sys
 
 from helpers import write_config
 from swallow_care.records.database import opened
-from swallow_care.records.simulated import simulated_resident
+from swallow_care.simulated import simulated_resident
 from swallow_training.cli import main as swallow_model
 from swallow_vfss.cli import main as swallow_vfss
 from swallow_vfss.model import BUNDLED as VFSS_MODEL
@@ -67,6 +67,8 @@ def test_every_command(rs, program, tmp_path, meal):
         swallowd history --config config.yaml
         swallowd home --config home.yaml
         swallowd invite --config home.yaml --url http://127.0.0.1:1
+        swallowd setup-code --config home.yaml
+        swallowd token app --config home.yaml
         swallowd pair --undo --config config.yaml
         swallowd merge state --config home.yaml
         swallowd report --config care/config.yaml

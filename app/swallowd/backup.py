@@ -10,7 +10,7 @@ from pathlib import Path
 
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import database as records
-from swallow_care.records import erasures
+from swallow_care.records.rights import erasures
 from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_daemon import state_folder
@@ -120,6 +120,7 @@ def _finish_meals(config: SiteConfig, *, withhold: bool) -> None:
 
 def _copy(path: Path, target: Path) -> None:
     with database.named_errors(path):
+        database.refuse_newer(path, DATABASES[path.name])
         with database.reading(path) as db:
             database.refuse_version(path, db, DATABASES[path.name])
         database.checked_copy(path, target)

@@ -23,7 +23,9 @@ from swallowd.commands.report import report
 from swallowd.commands.restore import restore
 from swallowd.commands.review import review
 from swallowd.commands.run import run
+from swallowd.commands.setup_code import setup_code
 from swallowd.commands.tablet import tablet
+from swallowd.commands.token import token
 
 
 @click.group(
@@ -47,7 +49,9 @@ from swallowd.commands.tablet import tablet
         restore,
         review,
         run,
+        setup_code,
         tablet,
+        token,
     ],
 )
 @click.version_option(package_name="swallowd")

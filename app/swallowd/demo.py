@@ -101,8 +101,11 @@ def demo_home(scene: Scene, seats: int) -> None:
 def _furnished(state_dir: Path, people: int) -> Iterator[None]:
     """The second resident slows down at the end of the fortnight. Each seat gets a name once someone is seen there."""
     with database.opened(state_dir, create=True):
-        from swallow_care.records.simulated import add_days, simulated_resident
+        from swallow_care.records.models import Site, StaffMember
+        from swallow_care.simulated import add_days, simulated_resident
 
+        Site.objects.update(demo=True)
+        StaffMember.objects.create(name="Demo", folded_name="demo", role="manager", password="!")
         now_s, model, ended = time.time(), Model.load().id, threading.Event()
         for seed in range(people):
             resident = simulated_resident(f"Simulated {chr(ord('A') + seed)}", model, now_s)

@@ -11,12 +11,14 @@ from prometheus_client.registry import Collector
 
 from swallow_care.monitors.connection import SILENT_S
 from swallow_care.monitors.recorder import Recorder
+from swallow_care.notifications.notifier import Notifier
 
 
 class Metrics(Collector):
     """It reads nothing from the records, so that it answers while they are failing."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, notifier: Notifier) -> None:
+        self._notifier = notifier
         self._recorder = recorder
         self._version = version("swallowd")
         self.registry = CollectorRegistry()
@@ -28,6 +30,7 @@ class Metrics(Collector):
         yield InfoMetricFamily("swallowd_home", "What is running.", {"version": self._version})
         yield _gauge("records_failing", "1 while care records cannot be stored.", bool(recorder.problem))
         yield _gauge("unsent_messages", "Meals and alerts that wait for their monitor.", recorder.unsent)
+        yield _gauge("failing_channels", "Notification channels whose last try failed.", len(self._notifier.failing))
         up = GaugeMetricFamily("swallowd_home_monitor_up", "1 while it is heard.", labels=["monitor"])
         behind = GaugeMetricFamily(
             "swallowd_home_monitor_behind", "1 while it has messages to catch up on.", labels=["monitor"]

@@ -16,7 +16,8 @@ from django.db import connection
 
 from swallow_care.metrics import Metrics
 from swallow_care.monitors.recorder import Recorder
-from swallow_care.records import database, upkeep
+from swallow_care.notifications.notifier import Notifier
+from swallow_care.records import accounts, database, upkeep
 from swallow_care.web.application import Application
 from swallow_core.config_file import read_config
 from swallow_core.errors import UserError
@@ -41,8 +42,9 @@ class Home:
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
         self.stopping = threading.Event()
         self.recorder = Recorder(config, own)
-        self._application = Application(self.recorder, lone=own is not None)
-        self._routes = probe_routes(Metrics(self.recorder).registry, self._health)
+        notifier = Notifier(self.recorder, self.stopping)
+        self._application = Application(self.recorder, notifier, lone=own is not None)
+        self._routes = probe_routes(Metrics(self.recorder, notifier).registry, self._health)
         self._routes += relay_routes(self._application.respond)
         self._http: HttpServer | None = None
         threading.Thread(target=self._keep_up, name="upkeep", daemon=True).start()
@@ -77,6 +79,8 @@ class Home:
                     if database.damage(self.recorder.config.state_dir):
                         self.recorder.check_for_damage()
                         self.stopping.wait(5)
+                if not accounts.has_manager():
+                    log.warning("Nobody can log in yet. `swallowd setup-code` prints the code for the first manager.")
                 upkeep.keep_up(self.recorder.config, time.time())
             except Exception as error:  # It is tried again, and recording goes on meanwhile.
                 log.error("The hourly upkeep failed: %r", error)

@@ -17,6 +17,7 @@ DATABASES: dict[str, dict[str, Any]] = {
         },
     }
 }
+AUTH_USER_MODEL = "records.StaffMember"
 DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
 
 ROOT_URLCONF = "swallow_care.web.urls"
@@ -31,10 +32,11 @@ TEMPLATES = [
         "OPTIONS": {"environment": "swallow_care.web.rendering.environment"},
     }
 ]
-# Without keys the HTTP server answers only to loopback names. With them, every page needs a login.
+# Without keys the HTTP server answers only to loopback names. With them, it answers to any.
 ALLOWED_HOSTS = ["*"]
 APPEND_SLASH = False
-SESSION_COOKIE_AGE = 7 * 86400
+# A tablet on a wall stays known for this long after its last login. It locks much sooner.
+SESSION_COOKIE_AGE = 90 * 86400
 
 SECRET_KEY = "Replaced by the site's own when its records are opened."
 USE_I18N = False

@@ -3,7 +3,7 @@
 import difflib
 import os
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import yaml
 from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
@@ -76,7 +76,7 @@ def _explain(error: ValidationError, tree: type[BaseModel]) -> str:
     *parents, key = (str(part) for part in unknown)
     section: Any = tree
     for parent in parents:
-        section = section.model_fields[parent].annotation
+        section = get_args(section)[0] if parent.isdecimal() else section.model_fields[parent].annotation
     close = difflib.get_close_matches(key.lower(), section.model_fields, n=1)
     advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(section.model_fields)}."
     return f"{'.'.join([*parents, key])} is not a key. {advice}"

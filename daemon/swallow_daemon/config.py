@@ -70,6 +70,7 @@ class MqttConfig(Strict):
     username: str | None = None
     password_file: FilePath | None = None
     topic: str = Field("swallowd", pattern=r"^[\w-]+(/[\w-]+)*$", description="What each topic starts with")
+    acknowledge: bool = Field(False, description="Let whoever may publish to the acknowledge topic clear alerts")
     home_assistant: bool = Field(True, description="Announce the room to Home Assistant")
 
     @model_validator(mode="after")

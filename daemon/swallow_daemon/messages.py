@@ -10,6 +10,11 @@ AlertRule = Literal["long_chewing", "repeated_swallows", "trend", "monitoring_do
 EVENTS = ("swallow", "candidate")
 
 CHEWS = "chews"
+REQUEST = "request"
+"""An acknowledgement that came over MQTT, stored so that the home gets it whenever it is back."""
+
+EMPTY_SEAT_S = 5.0
+"""After this long in `no_subject`, whoever was there has left."""
 
 LATE_AFTER_S = 120.0
 """A message that goes out this long after what it tells of is marked `late`."""

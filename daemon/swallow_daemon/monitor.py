@@ -12,7 +12,7 @@ from swallow_core.preprocessing.crops import MAX_GAP_S, Crop
 from swallow_core.stopwatch import Stopwatch
 from swallow_daemon.chewing import ChewCounter
 from swallow_daemon.clock import Clock, Moment
-from swallow_daemon.messages import CHEWS, SCHEMA, Message, State
+from swallow_daemon.messages import CHEWS, EMPTY_SEAT_S, SCHEMA, Message, State
 from swallow_daemon.passes import Passes
 from swallow_export.pipeline.checked import GAP, CheckedPipeline
 from swallow_export.pipeline.engine import Engine
@@ -63,17 +63,21 @@ class Monitor:
         self.stream_s = 0.0
         self.origin_s = math.inf
         """Where second 0 of the stream lies on the clock."""
+        self.not_recording = False
+        """Whoever is in the seat must not be recorded. The state is `paused`, and frames only show when they leave."""
         self.windows: deque[Scores] = deque(maxlen=_WINDOWS_KEPT)
         self._run = run
         self._clock = run.clock if run else Clock()
         self._paused_until_s = -math.inf
+        self._empty_since_s: float | None = None
         self._chew_counter = ChewCounter(engine.model.settings.window)
         self._chews_s: list[float] = []
         self._chews_sent_s = -math.inf
 
     @property
     def paused(self) -> bool:
-        return self.state == "paused"
+        """Whether it looks at no frame at all."""
+        return self.state == "paused" and not self.not_recording
 
     @property
     def dozing(self) -> bool:
@@ -84,16 +88,20 @@ class Monitor:
         """A pause that `last_status` shows goes on."""
         if last_status:
             with suppress(KeyError, TypeError):  # A damaged status must not stop every start.
-                pause_s = last_status.get("pause_s", PAUSE_S if last_status["state"] == "paused" else 0)
+                timed = last_status["state"] == "paused" and "not_recording" not in last_status
+                pause_s = last_status.get("pause_s", PAUSE_S if timed else 0)
                 self._paused_until_s = min(last_status["clock_s"], self._now_s) + min(pause_s, PAUSE_S)
+            self.not_recording = bool(last_status.get("not_recording"))
         starting = self.status()
-        return [starting, *self._change_to("paused")] if "pause_s" in starting else [starting]
+        return [starting, *self._change_to("paused")] if "pause_s" in starting or self.not_recording else [starting]
 
     def step(self, frame: Frame, *, shed: bool = False) -> list[Message]:
         if self.paused:
             return []
         # The promptest frame says best how the stream's time lies against the clock.
         self.origin_s = min(self.origin_s, self._now_s - frame.time_s)
+        if self.not_recording:
+            return self._wait_for_them_to_leave(frame)
         after_a_gap = self.state != "starting" and frame.time_s - self.stream_s > MAX_GAP_S
         messages = self.frame_overdue() if after_a_gap else []
         self.stream_s = frame.time_s
@@ -117,17 +125,31 @@ class Monitor:
 
     def fault(self, detail: str) -> list[Message]:
         """The source has failed."""
-        return [] if self.paused else self.finish() + self._change_to("camera_fault", detail)
+        return [] if self.state == "paused" else self.finish() + self._change_to("camera_fault", detail)
 
     def interrupted(self, since: Moment) -> list[Message]:
         """The process has not run since then."""
         self.checked.delivery.interrupt()
-        if not self.paused:
+        if self.state != "paused":
             self.state, self.detail = "camera_fault", INTERRUPTED
         return [self.status() | {"gap": since.fields()}]
 
+    def stop_recording(self) -> list[Message]:
+        """Until the seat has been empty for a while, or staff resume."""
+        if self.not_recording:
+            return []
+        self.checked.finish()
+        self.checked = CheckedPipeline(self.pipeline)
+        self._chews_s = []
+        self.windows.clear()
+        self._paused_until_s = -math.inf
+        self._empty_since_s = None
+        self.not_recording = True
+        self.state, self.detail = "paused", None
+        return [self.status()]
+
     def pause(self) -> list[Message]:
-        if self.paused:
+        if self.state == "paused":
             return []
         events = self.finish()
         self._chews_s = []
@@ -135,15 +157,18 @@ class Monitor:
         return events + self._change_to("paused")
 
     def resume(self) -> list[Message]:
-        if not self.paused:
+        if self.state != "paused":
             return []
+        self.checked.finish()
         self.checked = CheckedPipeline(self.pipeline)
+        self.not_recording = False
         self._paused_until_s = -math.inf
         return self._change_to("starting")
 
     def finish(self) -> list[Message]:
         """Judge the last moments on the frames that there are."""
-        return self._events(self.checked.finish())
+        found = self.checked.finish()
+        return [] if self.not_recording else self._events(found)
 
     def status(self) -> Message:
         status = self.message(
@@ -161,7 +186,9 @@ class Monitor:
             status |= {"chewing_proven": self.passes.chewing, "run": self._run.id, "boot": self._run.boot}
         if self.state not in ("starting", "paused"):
             status |= self._lag(self.stream_s)
-        if (pause_s := self._paused_until_s - status["clock_s"]) > 0 or self.paused:
+        if self.not_recording:
+            status["not_recording"] = True
+        elif (pause_s := self._paused_until_s - status["clock_s"]) > 0 or self.paused:
             status["pause_s"] = round(max(pause_s, 0), 1)
         return status
 
@@ -173,13 +200,25 @@ class Monitor:
     def _now_s(self) -> float:
         return self._clock.now().clock_s
 
+    def _wait_for_them_to_leave(self, frame: Frame) -> list[Message]:
+        after_a_gap = frame.time_s - self.stream_s > MAX_GAP_S
+        self.stream_s = frame.time_s
+        self.checked.step(frame, shed=False)
+        if self.checked.state != "no_subject" or after_a_gap:
+            self._empty_since_s = None
+        elif self._empty_since_s is None:
+            self._empty_since_s = frame.time_s
+        elif frame.time_s - self._empty_since_s >= EMPTY_SEAT_S:
+            return self.resume()
+        return []
+
     def _lag(self, stream_s: float) -> dict[str, float]:
         if not self._run or self.origin_s == math.inf:
             return {}
         return {"lag_s": round(self._now_s - self.origin_s - stream_s, 3)}
 
     def _on_window(self, scores: Scores, inputs: F32, crop: Crop) -> None:
-        if not self._run:
+        if not self._run or self.not_recording:
             return
         self.windows.append(scores)
         if self._chew_counter.step(scores, inputs) and self.passes.swallows and self.state == "watching":

@@ -26,7 +26,7 @@ from swallow_daemon.home_link.forwarding import Forwarder
 from swallow_daemon.home_link.link import HomeLink
 from swallow_daemon.journal.keeper import Journal
 from swallow_daemon.journal.outbox import Outbox
-from swallow_daemon.messages import Message
+from swallow_daemon.messages import REQUEST, Message
 from swallow_daemon.monitor import Monitor, Run
 from swallow_daemon.outputs import systemd
 from swallow_daemon.outputs.http_server import HttpServer
@@ -195,6 +195,9 @@ class Service:
             self._metrics.clock_steps.inc()
             self._store([monitor.status() | {"clock_step_s": round(step_s, 3)}])
         self._store(monitor.tick())
+        while requests := self._bridge.part.requests:
+            request = requests.popleft()
+            self._store([monitor.message(REQUEST, alert=request.alert, by=f"{request.by} (MQTT)", done=request.done)])
         self._outbox.beat(monitor.status())
         if self._commands.open_alerts is not None:
             self._bridge.part.show_alerts(self._commands.open_alerts)

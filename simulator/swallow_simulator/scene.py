@@ -186,12 +186,12 @@ class Simulation(Source):
         self._views = np.diag([1, -1, -1]) @ np.swapaxes(around @ rotation(*miss.T), 1, 2)
         self._positions = position + drift
 
-    def frames(self) -> Generator[Frame, None, None]:
+    def frames(self, every: int = 1) -> Generator[Frame, None, None]:
         sensor = self.new_sensor()
         self._out_of_view = []
-        for index in range(len(self.times_s)):
+        for index in range(0, len(self.times_s), every):
             frame, truth = self.render(index, sensor)
-            self._out_of_view.append(truth.out_of_view)
+            self._out_of_view += [truth.out_of_view] * every
             yield frame
 
     def labels(self) -> list[Label]:

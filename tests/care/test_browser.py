@@ -1,13 +1,11 @@
 """The page in a real headless Chromium, against the real daemon."""
 
 import csv
-import os
 import re
 import signal
 import subprocess
 import threading
 import time
-import urllib.request
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,90 +14,47 @@ from pathlib import Path
 
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from browsing import NAME, NOTE, double_tap, go, looked_at, make_manager, press
 from helpers import SWALLOWD, Daemon, eventually, swallowd, write_config
-from homes import HomeProcess
+from homes import PASSWORD, HomeProcess, Staff
 from swallow_care.policy import bedside
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import alerts, residents
 from swallow_care.records.database import opened
 from swallow_care.records.models import BedsideTest, Meal, Resident
-from swallow_care.records.simulated import add_days, simulated_resident
+from swallow_care.simulated import add_days, simulated_resident
 from swallow_daemon.config import load_config
+from swallow_daemon.security.keys import password_hash
 
-NAME = """=1+1 <img src=x onerror="window.ran=1"> 'Ω' 日本 مرحبا"""
-NOTE = """@SUM(A1)</textarea><script>window.ran=1</script> {{ 7*7 }} "quoted", &amp;"""
 REST = {"kind": "simulator", "seed": 800_001, "script": "rest"}
-
-# The weakest contrast of any text, by WCAG's formula.
-CONTRAST = """() => {
-  const parts = (colour) => colour.match(/[\\d.]+/g).map(Number);
-  const linear = (v) => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4;
-  const light = (colour) => [0.2126, 0.7152, 0.0722].reduce((s, w, i) => s + w * linear(parts(colour)[i] / 255), 0.05);
-  const behind = (node) => {
-    const colour = node ? getComputedStyle(node).backgroundColor : "rgb(255, 255, 255)";
-    return parts(colour)[3] === 0 ? behind(node.parentElement) : colour;
-  };
-  return Math.min(...[...document.body.querySelectorAll("*:not(script)")]
-    .filter((node) => [...node.childNodes].some((child) => child.nodeType === 3 && child.data.trim()))
-    .map((node) => light(getComputedStyle(node).color) / light(behind(node)))
-    .map((ratio) => Math.max(ratio, 1 / ratio)));
-}"""
 
 GREEN_SQUARE = """() => view.getContext("2d").getImageData(0, 0, 320, 240).data
   .some((red, i, all) => i % 4 == 0 && all[i + 1] > Math.max(red + 60, all[i + 2] + 30))"""
 
 
 @pytest.fixture
-def page(program):
-    quiet = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
-        page = browser.new_context(viewport={"width": 820, "height": 1100}, ignore_https_errors=True).new_page()
-        page.errors, page.hosts = [], set()
-        page.on("pageerror", lambda error: page.errors.append(error))
-        page.on("request", lambda request: page.hosts.add(request.url.split("/")[2].partition(":")[0]))
-        page.set_default_timeout(90_000)
-        expect.set_options(timeout=90_000)
-        yield page
-        assert (page.errors, page.hosts) == ([], {"127.0.0.1"})
+def page(device):
+    return device()
 
 
-def looked_at(page, name):
-    """SWALLOWD_SCREENSHOTS names a folder for pictures at both sizes."""
-    assert page.evaluate(CONTRAST) >= 4.5
-    assert page.evaluate("window.ran") is None
-    assert page.evaluate(
-        "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')].every((e) => e.labels.length)"
-    )
-    for size, width in (("desktop", 1366), ("tablet", 820)):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        if folder := os.environ.get("SWALLOWD_SCREENSHOTS"):
-            page.screenshot(path=Path(folder, f"{name}-{size}.png"), full_page=True)
-
-
-def go(page, name):
-    page.get_by_role("navigation").get_by_role("link", name=name).click()
-
-
-def press(page, name):
-    """By keyboard."""
-    page.get_by_role("button", name=name).first.press("Enter")
+def set_up(page, url, config):
+    make_manager(page, url, swallowd("setup-code", "--config", config).stdout.strip())
 
 
 def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
     with stage.run("", source={"kind": "simulator", "seed": 800_001}, care={"clips": True}) as daemon:
-        page.goto(daemon.url + "/aim")
+        set_up(page, daemon.url, stage.config)
+        go(page, "Aim")
         expect(page.locator("#advice")).to_contain_text(re.compile("Good. The throat is in view, (29|30|31) cm"))
         page.wait_for_function(GREEN_SQUARE)
         looked_at(page, "aim")
 
         go(page, "Residents")
-        page.get_by_label("Pseudonym").fill(NAME)
+        page.get_by_label("Pseudonym, not").fill(NAME)
         page.get_by_label("Who gave consent").fill(NOTE)
-        page.get_by_label("Usual texture").select_option("6")
+        page.get_by_label("Food (IDDSI)").select_option("6")
         page.get_by_label("short depth clips").check()
         press(page, "Add")
         expect(page.locator("h1")).to_have_text(f"{NAME} (simulated)")
@@ -107,17 +62,20 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
         go(page, "Now")
         press(page, "=1+1")
         expect(page.locator("#seat")).to_contain_text(NAME)
-        expect(page.locator("#events")).to_contain_text("Swallow")
-        expect(page.locator("#meal")).to_be_visible()
+        expect(page.locator("#levels")).to_contain_text("Food: level 6")
+        expect(page.locator("#meal")).to_contain_text(re.compile("Swallows so far: [2-9]"))
+        page.wait_for_function("() => throat.getContext('2d').getImageData(0, 0, 999, 999).data.some((v) => v)")
+        double_tap(page, "Wet voice")
         looked_at(page, "now")
 
         page.locator("#meal").click()
         expect(page.locator("h1")).to_contain_text(NAME)
         assert int(page.locator("#swallows").inner_text()) >= 2
+        expect(page.get_by_text("Wet voice at")).to_have_count(1)
         page.get_by_label("Note").fill(NOTE)
         page.get_by_label("Coughing").select_option("often")
         press(page, "Save")
-        expect(page.get_by_text("Saved.")).to_be_visible()
+        expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
         expect(page.get_by_label("Note")).to_have_value(NOTE)
         meal_url = page.url
 
@@ -136,21 +94,24 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
         go(page, "Review")
         page.wait_for_function("() => position.max > 20 && position.value > 3")
         looked_at(page, "review")
-        press(page, "A swallow")
-        eventually(lambda: list(stage.state.glob("reviewed/*/*.mkv")))
+        eventually(lambda: page.reload() and "1 waiting" not in page.inner_text("main"))
+        double_tap(page, "A swallow")
+        assert len(list(stage.state.glob("reviewed/*/*.mkv"))) == 1
+        press(page, "Undo")
+        eventually(lambda: not list(stage.state.glob("reviewed/*/*.mkv")))
 
         go(page, "Now")
-        press(page, "Pause")
-        expect(page.locator("#state-title")).to_have_text("Paused")
+        double_tap(page, "Pause")
+        assert page.inner_text("#state-title") == "Paused"
         expect(page.locator("#seat")).to_contain_text("Not confirmed")
         press(page, "Resume")
         expect(page.locator("#state-title")).to_have_text("Watching")
         eventually(lambda: [message["resident"] for message in daemon.stored() if "meal" in message] == [NAME])
         page.goto(meal_url)
-        page.get_by_label("Split into two").fill("0.15")
+        page.get_by_label("Split into two").fill("0.2")
         looked_at(page, "meal")
-        press(page, "Split")
-        page.wait_for_url(lambda url: url != meal_url)
+        double_tap(page, "Split")
+        expect(page.get_by_text("The meal was split")).to_be_visible()
         page.get_by_label("Whose meal").select_option("")
         press(page, "Reassign")
         expect(page.locator("h1")).to_contain_text("Unassigned meal")
@@ -195,17 +156,15 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
 def test_a_tablet_logs_in_over_tls_and_the_fullest_report_fits_one_page(page, stage):
     config = stage.configure(source=REST, pipeline={"detector": {"min_votes": 2}})
     config.write_text("# Ours.\n" + config.read_text())
-    password = re.search(r"password is ([a-z-]+)", swallowd("tablet", "127.0.0.1", "--config", config).stdout)[1]
-    assert (load_config(config).http.listen, config.read_text()[:7]) == ("0.0.0.0:0", "# Ours.")
+    assert "only on this machine" in swallowd("tablet", "127.0.0.1", "--config", config).stdout
+    assert (load_config(config).http.listen, config.read_text()[:7]) == ("127.0.0.1:0", "# Ours.")
+    (stage.folder / "keys/password.sha256").write_text(password_hash("shared-in-version-one"))
     keys = {"listen": "127.0.0.1:0", "keys": "keys"}
     with stage.run("", source=REST, http=keys, pipeline={"detector": {"min_votes": 2}}) as daemon:
-        for path in ("/live.json", "/view.jpg", "/residents/1/meals.csv"):
-            assert page.request.get(daemon.url + path).status == 401
-        page.goto(daemon.url + "/meals")
-        for attempt in ("wrong", password.upper()):
-            page.get_by_label("Password").fill(attempt)
-            press(page, "Log in")
-            expect(page.get_by_text("not the password" if attempt == "wrong" else "not yet proven")).to_be_visible()
+        make_manager(page, daemon.url + "/meals", "SHARED-IN-VERSION-ONE")
+        again = {"code": "shared-in-version-one", "name": "Second", "password": PASSWORD}
+        assert page.request.post(daemon.url + "/setup", form=again).status == 400
+        expect(page.get_by_text("not yet proven")).to_be_visible()
         looked_at(page, "uncommissioned")
 
         with opened(stage.state):
@@ -222,8 +181,8 @@ def test_a_tablet_logs_in_over_tls_and_the_fullest_report_fits_one_page(page, st
                 alerts.raise_for(resident, rule, "An explanation of some length. " * 6, None, now_s)
         # They appear with no reload.
         expect(page.locator(".alert")).to_have_count(3)
-        press(page, "Acknowledge")
-        expect(page.locator(".alert")).to_have_count(2)
+        double_tap(page, "Acknowledge")
+        assert page.locator(".alert").count() == 2
         page.get_by_role("link", name="How to get it ready").click()
         looked_at(page, "commissioning")
         for path in ("alerts", "residents/1", "residents/1/report"):
@@ -248,7 +207,8 @@ def test_another_site_can_neither_read_nor_change_anything(page, stage):
 
     with stage.run("", source=REST) as daemon, HTTPServer(("127.0.0.1", 0), Site) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
-        eventually(lambda: "Good" in daemon.get("/live.json?aim=1")[1])
+        set_up(page, daemon.url, stage.config)
+        eventually(lambda: "Good" in page.request.get(daemon.url + "/live.json?aim=1").text())
         page.goto(f"http://127.0.0.1:{site.server_port}/")
         assert (
             page.evaluate("(url) => fetch(url).then(() => 'read', () => 'refused')", daemon.url + "/live.json")
@@ -267,25 +227,22 @@ def test_five_live_views_drop_no_frame(stage):
     def watch():
         while daemon.metric("swallowd_frames_total") < 200:
             for _ in range(5):
-                daemon.get("/live.json?aim=1")
-                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                    daemon.url + "/view.jpg"
-                ) as view:
-                    pictures.add(view.read())
+                staff.get("/live.json?aim=1")
+                pictures.add(staff.ask("/view.jpg")[1])
                 time.sleep(0.2)
 
     with stage.run("", source=REST) as daemon, ThreadPoolExecutor(5) as pool:
-        pictures = set()
+        pictures, staff = set(), Staff(daemon.url).log_in(stage.state)
         eventually(lambda: daemon.metric("swallowd_frames_total"))
         list(pool.map(lambda _: watch(), range(5)))
         assert daemon.metric("swallowd_frames_dropped_total", "ring") == 0
     assert len(pictures) > 10
 
 
-@pytest.mark.live
 def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path):
     with HomeProcess(tmp_path / "home") as home, ExitStack() as stack:
-        page.goto(home.url + "/monitors")
+        set_up(page, home.url, home.config)
+        go(page, "Manage")
         seats = {}
         for name in ("Dining room", "Room 12"):
             (tmp_path / name).mkdir()
@@ -326,7 +283,6 @@ def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path):
         expect(page.locator(".tile", has_text="Room 12")).to_contain_text("Not monitoring")
 
 
-@pytest.mark.live
 def test_the_demo_shows_several_seats(page):
     with subprocess.Popen(
         [SWALLOWD, "demo", "--seats", "2", "--seconds", "300"], stdout=subprocess.PIPE, text=True

@@ -60,6 +60,7 @@ def test_whatever_happens_to_its_home_a_monitor_loses_nothing_and_the_home_catch
 
         def recovers():
             last = heard.wait_for(type="swallow")["seq"]
+            staff.log_in(stage.state)
             eventually(lambda: staff.ask("/meals")[0] == 200 and position(stage.state) >= last)
 
         def only_the_page_is_down():
@@ -80,8 +81,9 @@ def test_whatever_happens_to_its_home_a_monitor_loses_nothing_and_the_home_catch
         for path in stage.state.glob("care.sqlite*"):
             path.write_bytes(b"damaged" * 9999)
         doomed.kill()
-        eventually(lambda: "care-damaged-1.sqlite" in staff.ask("/meals")[1])
+        eventually((stage.state / "care-damaged-1.sqlite").exists)
         recovers()
+        assert "care-damaged-1.sqlite" in staff.get("/meals")
 
         for _ in range(2):
             heard.wait_for(type="swallow", kind="eating")
@@ -104,7 +106,7 @@ def test_a_wrong_query_sets_nothing_aside(tmp_path):
     with HomeProcess(tmp_path, patches=wrong) as home:
         eventually(lambda: "no such column" in Staff(home.url).ask("/healthz")[1])
         time.sleep(2.5)
-        assert "no such column" in Staff(home.url).get("/meals")
+        assert "no such column" in Staff(home.url).log_in(home.state).get("/meals")
     assert list(home.state.glob("*damaged*")) == []
 
 
@@ -115,18 +117,18 @@ def test_with_a_state_folder_that_cannot_be_written_the_page_still_gives_the_sta
         assert "cannot be stored" in eventually(lambda: "Watching" in (page := staff.get("/")) and page)
         for process in (psutil.Process(daemon.process.pid), child_of(daemon)):
             process.rlimit(psutil.RLIMIT_FSIZE, (-1, -1))
-        eventually(lambda: "Who is in the seat" in staff.get("/"))
+        assert "Who is in the seat" in staff.log_in(stage.state).get("/")
 
 
 def test_a_pause_outlives_a_kill_straight_after_it(stage):
     with stage.run("", source=RESTING) as daemon:
-        staff = Staff(daemon.url)
+        staff = Staff(daemon.url).log_in(stage.state)
         eventually(lambda: staff.live()["state"] == "watching")
         staff.post("/pause", pause="yes")
     with stage.run("", source=RESTING) as daemon, hearing(daemon.endpoint) as heard:
         assert 3500 < heard.wait_for(state="paused")["pause_s"] <= 3600
         assert [message["state"] for message in daemon.stored()][-3:] == ["paused", "starting", "paused"]
-        Staff(daemon.url).post("/pause", pause="no")
+        Staff(daemon.url).log_in(stage.state).post("/pause", pause="no")
         heard.wait_for(state="watching")
 
 
@@ -142,7 +144,7 @@ def test_pairing_over_tls_a_silent_monitor_and_an_erasure_that_waits_for_it(stag
     impatient = "from swallow_care.monitors import recorder; recorder.DOWN_S = 4"
     home = HomeProcess(tmp_path / "home", patches=impatient, keys="keys")
     with home, stage.run("chatter", source=RESTING) as daemon:
-        staff = Staff(home.url, ssl.create_default_context(cafile=tmp_path / "home/keys/tls.crt")).log_in(home)
+        staff = Staff(home.url, ssl.create_default_context(cafile=tmp_path / "home/keys/tls.crt")).log_in(home.state)
         own_home = child_of(daemon)
         invitation = swallowd("invite", "--config", home.config).stdout.strip()
         for wrong, words in (

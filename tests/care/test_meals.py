@@ -264,7 +264,7 @@ def test_a_count_check_verifies_nobody_if_the_seat_changes_hands(seat, swapped):
     if swapped:
         seat.choose(resident("B"))
     with seat.play(Plot().eat(6, 5)).records() as records:
-        bedside_tests.stop(test, records)
+        bedside_tests.stop(test, records, seat.home_s)
     bedside_tests.confirm(test, {"swallows": 6}, seat.play(Plot().sit(5)).home_s)
     person.refresh_from_db()
     assert person.verified_models == ([] if swapped else ["model"])

@@ -13,9 +13,10 @@ from plots import Plot
 from seats import LONDON, NOW_S, Seat, meals, resident
 from swallow_care.monitors import inbox, reaching
 from swallow_care.monitors.connection import FetchedClip
-from swallow_care.records import clips, database, personal_data, upkeep
+from swallow_care.records import clips, database, upkeep
 from swallow_care.records import meals as editing
 from swallow_care.records.models import Alert, Clip, Meal, Resident, new_uid
+from swallow_care.records.rights import personal_data
 from swallow_daemon.clock import DAY_S
 from swallow_daemon.home_link.protocol import ClipInfo
 from swallow_daemon.journal.file import JournalFile
@@ -39,7 +40,7 @@ def take_clip(seat):
 
 
 def exported(person):
-    reaching.export(person, file := io.BytesIO(), LONDON)
+    reaching.export(person, file := io.BytesIO(), LONDON, "Manager")
     with zipfile.ZipFile(file) as archive:
         messages = [json.loads(line) for line in archive.read("messages.jsonl").splitlines()]
         return messages, {name[6:38] for name in archive.namelist() if name.startswith("clips/")}
@@ -68,17 +69,18 @@ def test_clips_messages_and_alerts_follow_half_a_meal_to_its_new_owner(seat, rec
     editing.annotate(Meal.objects.get(), kind="meal", texture=6, coughing="", helped="", note="")
     later = editing.reassign(editing.split(Meal.objects.get(), 118, seat.home_s), b, seat.home_s)
     seat.deliver()
-    assert (meals("texture"), Alert.objects.get().resident) == ([(a.name, 8, 6), (b.name, 13, 6)], b)
+    assert meals("texture") == [(a.name, 8, 6), (b.name, 13, 6)]
+    assert [(alert.resident, alert.raised) for alert in Alert.objects.order_by("id")] == [(b, True), (b, False)]
     assert sorted(path.suffix for path in records.glob(f"reviewed/{b.name}/{second}.*")) == [".csv", ".mkv"]
     (of_a, clips_of_a), (of_b, clips_of_b) = exported(a), exported(b)
     assert (count(of_a, "swallow"), count(of_b, "swallow"), clips_of_a, clips_of_b) == (8, 13, {first}, {second})
     assert count(of_a, "chews") + count(of_b, "chews") == len(seat.stored("chews")) > 12
     assert (a.name in json.dumps(of_b), later.uid in json.dumps(of_a)) == (False, False)
 
-    reaching.erase(b)
+    reaching.erase(b, "Manager")
     assert [word for word in (b.name, later.uid, second, "Food may not") if word.encode() in in_files(records)] == []
     assert (exported(a)[0], list(records.glob("reviewed/*"))) == (of_a, [])
-    reaching.erase(a)
+    reaching.erase(a, "Manager")
     assert ({message["type"] for message in seat.stored()}, a.name.encode() in in_files(records)) == ({"status"}, False)
 
 
@@ -141,7 +143,7 @@ def test_a_wrong_date_expires_little(seat):
 def test_erasure_reaches_a_monitor_that_was_off_and_stores_nothing_more_of_someone_still_seated(records):
     seat, person = Seat(records / "far").play(Plot().sit(5)), resident("A")
     seat.choose(person).play(Plot().eat(9, chew_s=5)).linked = False
-    assert "did not answer, and erase their messages as soon as they do: room" in reaching.erase(person)
+    assert "did not answer, and erase their messages as soon as they do: room" in reaching.erase(person, "Manager")
     seat.play(Plot().eat(9, repeats=2).leave().eat(8).leave())
     seat.linked = True
     left = seat.deliver().stored("swallow", "chews", "meal", "alert")
@@ -183,7 +185,7 @@ def test_a_restore_brings_back_nobody_who_was_erased(seat, tmp_path, records):
         Plot().eat(8).leave()
     )
     swallowd("backup", tmp_path / "backup", "--config", write_config(tmp_path))
-    reaching.erase(Resident.objects.get(name="Wren-7f3a"))
+    reaching.erase(Resident.objects.get(name="Wren-7f3a"), "Manager")
     seat.linked = False
     restored(seat, tmp_path)
     assert (meals(), len(seat.stored("swallow")), b"Wren" in in_files(records)) == ([("B", 8)], 8, False)
@@ -219,5 +221,5 @@ def test_reviewed_clips_outlive_records_that_no_longer_know_them(seat, records):
     Clip.objects.all().delete()
     upkeep.keep_up(SiteConfig(), NOW_S)
     assert len(list(records.glob("reviewed/A/*"))) == 2
-    reaching.erase(Resident.objects.get())
+    reaching.erase(Resident.objects.get(), "Manager")
     assert list(records.glob("reviewed/*")) == []

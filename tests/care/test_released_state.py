@@ -9,6 +9,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import time
 import zipfile
 from contextlib import closing
 
@@ -112,7 +113,8 @@ def test_an_upgrade_that_is_killed_is_done_again_and_a_newer_format_is_left_alon
     unpack(tmp_path / "state")
     script = (
         "import os, sys, pathlib; from swallow_care.records import database; database.set_up_django()\n"
-        "from swallow_care.records import format_1; format_1._note_publications = lambda *_: os.kill(os.getpid(), 9)\n"
+        "from swallow_care.records.importing import format_1\n"
+        "format_1._note_publications = lambda *_: os.kill(os.getpid(), 9)\n"
         "database.open_records(pathlib.Path(sys.argv[1]))"
     )
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "state"]).returncode == -9
@@ -153,7 +155,7 @@ def test_two_folders_merge_into_one_home_and_staff_say_who_is_the_same(tmp_path)
     with database.opened(tmp_path / "state"):
         assert (Meal.objects.count(), Alert.objects.count(), Monitor.objects.count()) == (62, 4, 2)
         assert len(list((tmp_path / "state").glob(f"reviewed/{A}/*"))) == 2
-        residents.combine(kept := residents.named(A), residents.named(f"{A} (lounge)"))
+        residents.combine(kept := residents.named(A), residents.named(f"{A} (lounge)"), time.time())
         assert (Resident.objects.count(), FixedBaseline.objects.count(), kept.meal_set.count()) == (3, 1, 58)
         assert {meal.monitor.name for meal in kept.meal_set.all()} == {"room", "lounge"}
         assert all(meal.read_record() for meal in kept.meal_set.all())

@@ -59,7 +59,7 @@ def test_two_meals_with_a_covered_throat_and_a_change_of_seat_and_then_an_erasur
     with zipfile.ZipFile(tmp_path / "all.zip") as archive:
         theirs = [json.loads(line) for line in archive.read("messages.jsonl").splitlines()]
         assert json.loads(archive.read("records.json"))["meals"][0]["id"] == covered.uid
-        assert sum(name.endswith(".mkv") for name in archive.namelist()) == len(waiting) - 1
+        assert sum(name.endswith(".mkv") for name in archive.namelist()) == len(waiting)
     assert [m for m in theirs if m["type"] != "chews"] == [
         *show.of_type("swallow")[: covered.swallows],
         show.of_type("meal")[0],

@@ -10,7 +10,7 @@ from helpers import refusal, swallowd, write_config
 from seats import LONDON, NOW_S
 from swallow_care.records import alerts, residents, upkeep
 from swallow_care.records.models import Meal, Monitor, Publication, Resident
-from swallow_care.records.simulated import add_days, simulated_resident
+from swallow_care.simulated import add_days, simulated_resident
 from swallow_care.web.report import referral_csv, referral_html
 from swallow_daemon.clock import DAY_S
 from swallow_daemon.site_config import SiteConfig
@@ -51,8 +51,8 @@ def test_a_trend_compares_like_with_like_and_its_alert_goes_out_through_the_last
     assert raised_after_upkeep() == 0
     Resident.objects.update(verified_models=["model"])
     assert raised_after_upkeep() == raised_after_upkeep() == 1
-    alerts.acknowledge(1, NOW_S)
-    assert (raised_after_upkeep(), Publication.objects.get().monitor) == (1, Meal.objects.latest("start_s").monitor)
+    alerts.acknowledge(1, "Nurse", "", NOW_S)
+    assert (raised_after_upkeep(), Publication.objects.first().monitor) == (1, Meal.objects.latest("start_s").monitor)
 
     # The baseline outlives its meals, until it is reset.
     (trend,) = residents.history(resident).trends(NOW_S)

@@ -81,7 +81,7 @@ def test_a_hung_child_dies_with_a_killed_daemon(rs, stage):
         eventually(lambda: daemon.metric("swallowd_frames_total"))
         stage.set("fault", "hung")
         eventually(lambda: "fired hung" in stage.camera_log())
-        (child,) = psutil.Process(daemon.process.pid).children()
+        (child,) = camera_processes(psutil.Process(daemon.process.pid))
     eventually(lambda: gone(child))
 
 

@@ -10,7 +10,6 @@ import pytest
 from helpers import eventually
 from swallow_core.errors import UserError
 from swallow_daemon.client import Client, Notice
-from swallow_daemon.config import EventsConfig
 from swallow_daemon.journal.file import PAGE
 from swallow_daemon.journal.keeper import Journal
 from swallow_daemon.outputs.sockets import EventSockets
@@ -24,8 +23,10 @@ class Rig:
 
     @contextmanager
     def serving(self):
-        config = EventsConfig(endpoint=self.endpoints[0], replay_endpoint=self.endpoints[1])
-        with closing(Journal(self.state, 1)) as journal, closing(EventSockets(config, None, journal)) as sockets:
+        with (
+            closing(Journal(self.state, 1)) as journal,
+            closing(EventSockets(*self.endpoints, None, journal)) as sockets,
+        ):
             self.journal, self.send = journal, sockets.send
             yield
 

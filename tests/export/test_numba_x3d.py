@@ -79,6 +79,7 @@ def test_other_networks_go_to_openvino_without_a_warning(caplog):
 
 
 def test_a_processor_without_avx2_gets_openvino():
-    code = "from swallow_export import model, runtimes; print(runtimes.open_runtime(model.Model.load()).name)"
+    code = "from swallow_export import runtimes as r; import swallow_export.model.folder as f; "
+    code += "print(r.open_runtime(f.Model.load()).name)"
     env = os.environ | {"NUMBA_CPU_NAME": "generic"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "openvino\n"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from helpers import RELEASED_MODEL, play
+from swallow_daemon.passes import Passes, passes_of
 from swallow_export.model.folder import CARD, Model
 from swallow_export.pipeline.engine import Engine
 from swallow_simulator.scene import Scene, Simulation
@@ -32,7 +33,7 @@ def released():
 
 
 def test_it_keeps_its_pass_but_not_for_chewing(released):
-    assert (released.has_pass("simulated"), released.has_chewing_pass("simulated")) == (True, False)
+    assert passes_of(released, "simulated") == Passes(True, False)
 
 
 def test_its_card_is_written_back_with_nothing_that_the_release_cannot_read(released):

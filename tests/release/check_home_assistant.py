@@ -14,7 +14,7 @@ from staging import Heard, free_ports
 from swallow_care.records import alerts
 from swallow_care.records.database import opened
 from swallow_care.records.models import Monitor
-from swallow_care.records.simulated import simulated_resident
+from swallow_care.simulated import simulated_resident
 from swallow_daemon.clock import DAY_S, Moment
 from swallow_daemon.journal.keeper import Journal
 
@@ -78,7 +78,7 @@ def test_states_events_and_alerts_reach_it_and_old_messages_fire_nothing(program
             assert {change.get("text") for change in changes if change["entity"] == ALERT} == {None, "New"}
             shows(OPEN_ALERTS, "on")
             with opened(stage.state):
-                alerts.acknowledge(1, time.time())
+                alerts.acknowledge(1, "Nurse", "", time.time())
             shows(OPEN_ALERTS, "off")
 
             broker.__exit__()

@@ -192,7 +192,7 @@ def main(folder, seeds):
 
     threading.Thread(target=asyncio.run, args=[carry(runs)], daemon=True).start()
     with home:
-        staff, rng = Staff(home.url), random.Random(seeds[0])
+        staff, rng = Staff(home.url).log_in(home.state), random.Random(seeds[0])
         for run in runs:
             run.resident = staff.add_resident(str(run.seed))
         for run in runs:

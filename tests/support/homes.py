@@ -13,7 +13,8 @@ import yaml
 
 from helpers import SWALLOWD, eventually
 from staging import free_ports
-from swallow_daemon.security.keys import new_password
+
+PASSWORD = "a long password"
 
 
 class Staff:
@@ -22,9 +23,8 @@ class Staff:
     def __init__(self, url, tls=None):
         self.url = url
         handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
-        self._opener = urllib.request.build_opener(
-            *handlers, urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
-        )
+        self.cookies = http.cookiejar.CookieJar()
+        self._opener = urllib.request.build_opener(*handlers, urllib.request.HTTPCookieProcessor(self.cookies))
 
     def ask(self, path, form=None, **headers):
         body = None if form is None else urllib.parse.urlencode(form).encode()
@@ -46,9 +46,24 @@ class Staff:
         assert status == 200, text
         return text
 
-    def log_in(self, home):
-        self.post("/login", password=home.password or "")
+    def log_in(self, state, name="Manager"):
+        """As a manager, as soon as the home lets anyone in."""
+
+        def let_in():
+            (state / "setup-code").write_text("code")
+            return self.ask("/setup", {"code": "code", "name": name, "password": PASSWORD})[0] == 200 and self.at == "/"
+
+        eventually(let_in)
         return self
+
+    def colleague(self, name, role):
+        self.post("/staff", name=name, role=role, password=PASSWORD)
+        (other := Staff(self.url)).post("/login", name=name, password=PASSWORD)
+        return other
+
+    def form(self, path):
+        """The hidden fields that say when its last form was opened."""
+        return dict(re.findall(r'name="(once|version)" value="([^"]*)"', self.get(path)))
 
     def live(self, seat=""):
         return json.loads(self.get(f"/live.json?seat={seat}"))
@@ -59,13 +74,12 @@ class Staff:
 
 
 class HomeProcess:
-    def __init__(self, folder, *, patches="", prefix=(), keys=None, listen=None):
+    def __init__(self, folder, *, patches="", prefix=(), keys=None, listen=None, **settings):
         """`patches` is Python that is run first."""
         folder.mkdir(exist_ok=True)
         self.config, self.state, self._log = folder / "home.yaml", folder / "state", folder / "log"
         http = {"listen": listen or f"127.0.0.1:{free_ports(1)[0]}", "keys": keys}
-        self.config.write_text(yaml.safe_dump({"state_dir": "state", "http": http}))
-        self.password = keys and new_password(folder / keys)
+        self.config.write_text(yaml.safe_dump({"state_dir": "state", "http": http} | settings))
         start = f"from swallow_care.records.database import *; set_up_django()\n{patches}\nimport swallowd.__main__"
         self._command = [*prefix, *([sys.executable, "-c", start] if patches else [SWALLOWD])]
         self.process = None

@@ -16,7 +16,7 @@ from hurried_monitor import BELIEVE_THE_MONITOR, Feed
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records.models import Monitor
 from swallow_care.records.seats import seat_records
-from swallow_care.records.simulated import simulated_resident
+from swallow_care.simulated import simulated_resident
 from swallow_core.errors import UserError
 from swallow_daemon.config import load_config
 from swallow_daemon.home_link.child import ChildHome

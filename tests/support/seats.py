@@ -10,8 +10,9 @@ from swallow_care.monitors import inbox
 from swallow_care.monitors.connection import Heard, Sent
 from swallow_care.policy.dating import Reading
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import erasures, residents
+from swallow_care.records import residents
 from swallow_care.records.models import Meal, Monitor, Publication
+from swallow_care.records.rights import erasures
 from swallow_care.records.seats import seat_records
 from swallow_daemon.clock import Moment
 from swallow_daemon.journal import database, erasing

@@ -91,12 +91,11 @@ def test_too_little_evidence_says_what_is_missing_and_writes_nothing(model_copy)
 def unmarked(scene, path, every):
     """At 320x240 and a lower rate, with nothing to say that it is simulated."""
     simulation = Simulation(scene)
-    sensor, lens = simulation.new_sensor(), simulation.camera
+    lens = simulation.camera
     camera = replace(lens, width=320, height=240, focal_px=lens.focal_px / 2, fps=lens.fps / every)
     path.parent.mkdir(parents=True)
     with MatroskaWriter(path, Header(camera=camera)) as writer:
-        for index in range(0, len(simulation.times_s), every):
-            frame, _ = simulation.render(index, sensor)
+        for frame in simulation.frames(every):
             writer.write(replace(frame, depth=frame.depth[::2, ::2].copy(), camera=camera))
     write_labels(path.with_suffix(".csv"), simulation.labels())
 

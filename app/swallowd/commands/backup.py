@@ -7,7 +7,7 @@ import click
 
 from swallow_core.command_line import PATH
 from swallow_core.errors import UserError
-from swallowd.commands.options import config_option
+from swallowd.commands.options import config_option, note_if_possible
 
 
 @click.command()
@@ -19,6 +19,9 @@ def backup(folder: Path, config: Path | None) -> None:
     from swallowd.backup import back_up
 
     os.umask(0o077)
-    if problems := back_up(load_config(config).state_dir, folder):
+    state_dir = load_config(config).state_dir
+    problems = back_up(state_dir, folder)
+    note_if_possible(state_dir, "exported", "a backup")
+    if problems:
         raise UserError(f"{' '.join(problems)} The rest is in {folder}.")
     click.echo(f"Wrote and checked {folder}. It holds health data.")

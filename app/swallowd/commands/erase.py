@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from swallowd.commands.options import config_option, opened_resident
+from swallowd.commands.options import command_line_user, config_option, opened_resident
 
 
 @click.command()
@@ -16,4 +16,4 @@ def erase(resident: str, config: Path | None) -> None:
     with opened_resident(config, resident) as (chosen, _):
         from swallow_care.monitors import reaching
 
-        click.echo(reaching.erase(chosen))
+        click.echo(reaching.erase(chosen, command_line_user()))

@@ -6,7 +6,7 @@ import click
 
 from swallow_core.command_line import PATH
 from swallow_core.errors import UserError
-from swallowd.commands.options import config_option, opened_resident
+from swallowd.commands.options import command_line_user, config_option, opened_resident
 
 
 @click.command()
@@ -18,7 +18,7 @@ def export(resident: str, out: Path, config: Path | None) -> None:
     with opened_resident(config, resident) as (chosen, local), out.open("xb") as file:
         from swallow_care.monitors import reaching
 
-        missing = reaching.export(chosen, file, local)
+        missing = reaching.export(chosen, file, local, command_line_user())
     if missing:
         raise UserError(f"Wrote {out}, but without the messages of {', '.join(missing)}, which did not answer.")
     click.echo(f"Wrote {out}.")

@@ -1,8 +1,9 @@
 """What several subcommands share."""
 
+import getpass
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 
 config_option = click.option("--config", type=PATH, metavar="FILE", help="The monitor's file, or the home's.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one message a line, and nothing else.")
+
+
+def command_line_user() -> str:
+    """For the history. Commands need no login, because they need the state folder."""
+    return f"{os.environ.get('SUDO_USER') or getpass.getuser()} (command line)"
 
 
 @contextmanager
@@ -46,3 +52,15 @@ def opened_resident(path: Path | None, name: str | None) -> Iterator[tuple["Resi
         if not (resident := only_one if name is None else residents.named(name)):
             raise UserError(f"Name one of these residents: {', '.join(repr(one.name) for one in everyone)}.")
         yield resident, LocalTime(config.timezone)
+
+
+def note_if_possible(state_dir: Path, action: str, subject: str) -> None:
+    """In the history, unless there are no records of this release, or they are damaged."""
+    from swallow_care.records import database
+
+    with suppress(UserError):
+        if database.is_current(state_dir):
+            with database.opened(state_dir):
+                from swallow_care.records import history
+
+                history.note(command_line_user(), action, subject)

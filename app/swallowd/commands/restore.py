@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from swallow_core.command_line import PATH
-from swallowd.commands.options import config_option
+from swallowd.commands.options import config_option, note_if_possible
 
 
 @click.command()
@@ -18,5 +18,7 @@ def restore(folder: Path, config: Path | None) -> None:
     from swallowd.backup import restore
 
     os.umask(0o077)
-    names, kept = restore(folder, load_config(config))
+    settings = load_config(config)
+    names, kept = restore(folder, settings)
+    note_if_possible(settings.state_dir, "changed", f"{' and '.join(names)}, by restoring a backup")
     click.echo(f"Restored {' and '.join(names)}." + "".join(f" What it replaced is kept as {path}." for path in kept))

@@ -12,7 +12,8 @@ import zmq
 
 from swallow_care.monitors.remote import Remote, UnreachableError
 from swallow_care.policy.dating import Reading
-from swallow_care.records import clips, database, erasures
+from swallow_care.records import clips, database
+from swallow_care.records.rights import erasures
 from swallow_core.errors import UserError
 from swallow_daemon.client import Client, Notice
 from swallow_daemon.clock import EARLIEST_S, clock_is_synchronised
@@ -64,6 +65,8 @@ class Errands:
     open_alerts: list[str] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     latest_erasure: int = 0
+    stop_recording: bool = False
+    """Whoever is in the seat has withdrawn their consent."""
 
 
 class Connection:
@@ -113,6 +116,15 @@ class Connection:
     @property
     def status_age_s(self) -> float:
         return time.monotonic() - self._status_s
+
+    @property
+    def state(self) -> str:
+        """The status's, unless that cannot be relied on."""
+        if self.silent_s >= SILENT_S:
+            return "silent"
+        if self.status is None:
+            return "starting"
+        return "behind" if self.behind else str(self.status["state"])
 
     @property
     def live(self) -> bool:
@@ -246,6 +258,8 @@ class Connection:
 
     def _do(self, errands: Errands, journal: str) -> None:
         remote = self.remote
+        if errands.stop_recording and self.live:
+            remote.stop_recording()
         waiting = remote.sync(clips=errands.clips and self.live, open_alerts=errands.open_alerts)
         self._sent &= {message["id"] for message in errands.messages}
         for message in errands.messages:

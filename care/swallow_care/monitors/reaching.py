@@ -11,16 +11,18 @@ import zmq
 
 from swallow_care.monitors.remote import OwnJournal, Remote
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import database, erasures, personal_data
+from swallow_care.records import database, history
 from swallow_care.records.models import Monitor, Resident
+from swallow_care.records.rights import erasures, personal_data
 from swallow_core.errors import UserError
 from swallow_daemon.home_link.pairing import Link
 
 _AT_ONCE = 16
 
 
-def export(resident: Resident, file: IO[bytes], local: LocalTime) -> list[str]:
+def export(resident: Resident, file: IO[bytes], local: LocalTime, who: str) -> list[str]:
     """A ZIP file. Returns the monitors whose messages are missing from it, which it also lists."""
+    history.note(who, "exported", "all that is stored about a resident", resident)
     selections, missing = personal_data.messages_about(resident, to_hand_over=True), []
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         personal_data.write_records(archive, resident, local)
@@ -39,9 +41,10 @@ def export(resident: Resident, file: IO[bytes], local: LocalTime) -> list[str]:
     return missing
 
 
-def erase(resident: Resident) -> str:
+def erase(resident: Resident, who: str) -> str:
     """Returns what to tell whoever asked."""
     before = erasures.latest_numbers()
+    history.note(who, "erased", f"resident {resident.id}")
     personal_data.erase([resident])
     touched = [uid for uid, number in erasures.latest_numbers().items() if number != before.get(uid)]
     waiting = deliver_erasures({uid: before.get(uid, 0) for uid in touched})

@@ -17,8 +17,9 @@ from swallow_care.monitors import inbox
 from swallow_care.monitors.connection import Connection, Erased, Errands, Heard, Item
 from swallow_care.policy.alerts import DOWN_S
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import alerts, clips, database, erasures
+from swallow_care.records import alerts, clips, database
 from swallow_care.records.models import Alert, Monitor, Publication, Sitting
+from swallow_care.records.rights import erasures
 from swallow_care.records.seats import SeatRecords, seat_records
 from swallow_core.errors import UserError
 from swallow_daemon.home_link.pairing import Link
@@ -246,11 +247,15 @@ class Recorder:
         consenting = set()
         if self.config.care.clips and clips.to_review().count() < clips.MOST_WAITING:
             consenting = set(Sitting.objects.filter(to_s=None, resident__clips=True).values_list("monitor", flat=True))
+        seated = Sitting.objects.filter(to_s=None, resident__withdrawn_s__isnull=False)
+        refusing = set(seated.values_list("monitor", flat=True))
         self.unsent = sum(map(len, messages.values()))
         for number, connection in self.connections.items():
             if self._progress[number].caught_up:
                 latest = self._latest_erasures.get(connection.uid, 0)
-                connection.give(Errands(number in consenting, sorted(rules[number]), messages[number], latest))
+                connection.give(
+                    Errands(number in consenting, sorted(rules[number]), messages[number], latest, number in refusing)
+                )
 
     def _failed(self, error: Exception) -> None:
         self._awake_since_s = self._turned_s = time.monotonic()

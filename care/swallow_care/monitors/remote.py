@@ -47,6 +47,12 @@ class Remote:
     def pause(self, on: bool) -> None:
         self._call("pause", _STORING_S, on=on)
 
+    def stop_recording(self) -> None:
+        self._call("stop_recording", _STORING_S)
+
+    def trace(self) -> bytes:
+        return self._call("trace", _QUICK_S)
+
     def preview(self, *, aim: bool) -> Preview:
         return Preview.model_validate_json(self._call("preview", _QUICK_S / 2, aim=aim))
 

@@ -36,8 +36,31 @@ RULES = {
         "Food may not be clearing from the throat.",
     ),
     "trend": Rule("Change from baseline", 7 * DAY_S),
+    "coughing": Rule("Coughing", 12 * 3600),
     "monitoring_down": Rule("Monitoring down", 0),
 }
+
+
+class _Coughs(NamedTuple):
+    fewest: int = 3
+    one_meal_s: float = 1800.0
+    within_s: float = 3 * DAY_S
+
+
+COUGHS = _Coughs()
+
+
+def coughing_keeps_on(taps_s: list[float], meals_s: list[float], now_s: float) -> str | None:
+    """In words, from the times of the coughs that staff tapped and of the meals at which they noted coughing."""
+    if (lately := sum(now_s - tap_s <= COUGHS.one_meal_s for tap_s in taps_s)) >= COUGHS.fewest:
+        return f"Staff have recorded {lately} coughs in half an hour. Food or drink may be going down the wrong way."
+    occasions_s: list[float] = []
+    for time_s in sorted(taps_s + meals_s):
+        if not occasions_s or time_s - occasions_s[-1] > 2 * COUGHS.one_meal_s:
+            occasions_s.append(time_s)
+    if len(occasions_s) >= COUGHS.fewest:
+        return f"Staff have recorded coughing at {len(occasions_s)} meals in three days. Consider a referral."
+    return None
 
 
 @dataclass

@@ -8,6 +8,8 @@ from swallow_core.errors import UserError
 
 LEAD_IN_S = 3.0
 WATER_ML = 150
+BY_MOUTH = ("twst", "tomass")
+"""The tests that give water or a cracker."""
 LONGEST_S = 600.0
 
 _SETTLES_S = 3.0  # The event of the slowest swallow comes this long after its middle.
@@ -90,6 +92,17 @@ class Trial:
     @property
     def seen_throughout(self) -> bool:
         return not self.disturbed and self.seen_s >= _SEEN_SHARE * (self.to_s - self.from_s)
+
+
+def warning(kind: str, food_level: int | None, drink_level: int | None) -> str | None:
+    """Why this test may not be safe for someone on these IDDSI levels."""
+    if kind == "twst" and drink_level != 0:
+        level = "is not recorded" if drink_level is None else f"is {drink_level}, which excludes water"
+        return f"Their drink level {level}."
+    if kind == "tomass" and food_level != 7:
+        level = "is not recorded" if food_level is None else f"is {food_level}, which excludes a cracker"
+        return f"Their food level {level}."
+    return None
 
 
 def settling_s(kind: str) -> float:

@@ -20,11 +20,14 @@ TEXTURES = {
 }
 """The levels of IDDSI, the International Dysphagia Diet Standardisation Initiative."""
 
+FOOD_LEVELS = {3: "Liquidised", 4: "Pureed", **{level: TEXTURES[level] for level in (5, 6, 7)}}
+DRINK_LEVELS = {0: "Thin", 1: "Slightly thick", 2: "Mildly thick", 3: "Moderately thick", 4: "Extremely thick"}
+
 _USUAL_LENGTH_S = 1.25
 _REPEAT_PAUSE_S = 2.75  # From one swallow's end to the next one's start. Usual ones are then 4 s apart.
 _GULP_S = 1.8  # Gulps of a drink come 1 to 1.5 s apart.
 CHEWING_PAUSE_S = 2.5
-_FEWEST_CHEWS = 3
+_FEWEST_CHEWS = _FEWEST_MEASURED = 3
 _ENOUGH_SEEN_S = 10.0
 
 
@@ -61,10 +64,16 @@ class Figures:
     chews_per_swallow: float | None
     first_third_per_minute: float | None
     last_third_per_minute: float | None
+    length_s: float | None = None
+    rise_mm: float | None = None
+    """The medians over its swallows."""
 
     @property
     def repeated_share(self) -> float | None:
         return self.repeated_swallows / self.swallows if self.swallows else None
+
+
+NOTHING_SEEN = Figures(0, 0, 0, None, None, 0, None, None, None)
 
 
 @dataclass(frozen=True)
@@ -133,6 +142,8 @@ class Record:
             chews_per_swallow=round(sum(chews) / len(chews), 1) if len(chews) >= 2 else None,
             first_third_per_minute=self.between(0, self.seconds / 3).per_minute,
             last_third_per_minute=self.between(2 * self.seconds / 3, self.seconds).per_minute,
+            length_s=_typical([swallow.length_s for swallow in self.swallows]),
+            rise_mm=_typical([swallow.rise_mm for swallow in self.swallows]),
         )
 
     def _stretches(self) -> Iterator[tuple[float, float, list[Swallow]]]:
@@ -165,6 +176,11 @@ def _runs(swallows: Sequence[Swallow]) -> list[list[Swallow]]:
         else:
             runs.append([swallow])
     return runs
+
+
+def _typical(measures: Sequence[float | None]) -> float | None:
+    known = [measure for measure in measures if measure is not None]
+    return round(median(known), 2) if len(known) >= max(_FEWEST_MEASURED, len(measures) / 2) else None
 
 
 def _is_drink(run: Sequence[Swallow]) -> bool:

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from swallow_daemon.messages import EMPTY_SEAT_S
+
 NO_FRAMES = ("down", "starting", "camera_fault")
 """The states in which nothing is monitored. `down` stands for a gap in the messages."""
 NO_FRAMES_S = 10.0
 
-_EMPTY_S = 5.0
 _UNSEEN_S = 90.0  # Behind a blocked view, people may have changed places.
 _SETTLED_S = 3.0  # A shorter glimpse of a throat may be someone passing.
 
@@ -25,7 +26,7 @@ class Seat:
             return math.inf
         limits_s = [_UNSEEN_S - self.unseen_s]
         if state == "no_subject":
-            limits_s.append(_EMPTY_S - self.empty_s)
+            limits_s.append(EMPTY_SEAT_S - self.empty_s)
         if state in NO_FRAMES:
             limits_s.append(NO_FRAMES_S - self.no_frames_s)
         return max(min(limits_s), 0)

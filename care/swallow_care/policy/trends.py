@@ -33,6 +33,9 @@ MEASURES = {
     "swallows_per_minute": Measure("Swallows per minute in view", ".1f", 0.3),
     "chews_per_swallow": Measure("Chews per swallow", ".0f", 3),
     "repeated_share": Measure("Share of swallows that were repeats", ".0%", 0.1),
+    # These vary less from day to day, and the model understates a change in the rise.
+    "length_s": Measure("Length of a swallow, in seconds", ".1f", 0.2, 0.2),
+    "rise_mm": Measure("Rise of the throat, in mm", ".0f", 2, 0.15),
 }
 
 

@@ -1,13 +1,19 @@
-"""Raising and acknowledging alerts. Every occurrence has its own, even while an earlier one waits."""
+"""Raising and acknowledging alerts. Every occurrence is recorded, even while an earlier one waits."""
 
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from swallow_care.policy.alerts import DOWN_S, RULES
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.policy.timeline import At, Outage
+from swallow_care.records import history
+from swallow_care.records.database import NotFoundError
 from swallow_care.records.models import Alert, Monitor, Publication, Resident
-from swallow_care.records.publishing import publish_alert
+from swallow_care.records.publishing import publish_acknowledgement, publish_alert
+from swallow_core.errors import UserError
 from swallow_daemon.messages import LATE_AFTER_S
+
+LONGEST_DONE = 300
 
 _DOWN = "monitoring_down"
 _SAME_OUTAGE_S = 15.0
@@ -27,32 +33,50 @@ def waiting() -> QuerySet[Alert]:
     return shown().filter(acknowledged_s=None)
 
 
-def acknowledge(number: int, now_s: float) -> None:
-    waiting().filter(id=number).update(acknowledged_s=now_s)
+@transaction.atomic
+def acknowledge(number: int, who: str, done: str, now_s: float) -> Alert:
+    """A second acknowledgement changes nothing, but adds what it says was done."""
+    if not (alert := shown().filter(id=number).first()):
+        raise NotFoundError("There is no such alert.")
+    if len(done := " ".join(done.split())) > LONGEST_DONE:
+        raise UserError(f"What was done takes up to {LONGEST_DONE} characters.")
+    earlier = alert.done
+    if alert.acknowledged_s is None:
+        alert.acknowledged_s, alert.acknowledged_by, alert.done = now_s, who, done
+        publish_acknowledgement(alert, now_s)
+    elif done and done not in earlier and len(earlier) < 5 * LONGEST_DONE:
+        alert.done = f"{earlier} {who} added: {done}".strip()
+    else:
+        return alert
+    alert.save()
+    changes = {"What was done": (earlier, alert.done)} if alert.done else {}
+    history.note(who, "acknowledged", f"alert {alert.id}", alert.resident, changes, alert=alert)
+    return alert
 
 
 def rule_met(monitor: Monitor, at: At, rule: str, resident: Resident | None, now_s: float) -> None:
     """It is kept even if it cannot be raised, since staff may yet say whose sitting it was."""
-    here = Alert.objects.filter(monitor=monitor, journal=at.journal, rule=rule, resident=resident, raised=False)
-    if not here.filter(from_s__gt=at.clock_s - 60).exists():
-        place = {"monitor": monitor, "journal": at.journal, "from_s": at.clock_s, "start_s": at.wall_s}
-        alert = Alert(**place, resident=resident, rule=rule, text=RULES[rule].text, model=at.model, raised=False)
-        alert.save()
-        raise_if_due(alert, now_s)
+    place = {"monitor": monitor, "journal": at.journal, "from_s": at.clock_s, "start_s": at.wall_s}
+    alert = Alert(**place, resident=resident, rule=rule, text=RULES[rule].text, model=at.model, raised=False)
+    alert.save()
+    raise_if_due(alert, now_s)
 
 
 def raise_if_due(alert: Alert, now_s: float) -> None:
-    if alert.raised or not (alert.resident and alert.model in alert.resident.verified_models):
+    if alert.raised:
         return
-    if _is_repeat(alert.resident, alert.rule, alert.start_s):
-        alert.delete()
-    else:
+    resident = alert.resident
+    verified = resident is not None and alert.model in resident.verified_models
+    alert.repeat_of = _recent(resident, alert.rule, alert.start_s) if resident and verified else None
+    if verified and not alert.repeat_of:
         _raise(alert, now_s)
+    else:
+        alert.save()
 
 
 def raise_for(resident: Resident, rule: str, text: str, monitor: Monitor | None, now_s: float) -> None:
     """An alert that rests on more than one sitting. It goes out through `monitor`."""
-    if not _is_repeat(resident, rule, now_s):
+    if not _recent(resident, rule, now_s):
         _raise(Alert(resident=resident, rule=rule, text=text, monitor=monitor, start_s=now_s), now_s)
 
 
@@ -101,14 +125,15 @@ def _end(alert: Alert, text: str) -> None:
         publication.save()
 
 
-def _is_repeat(resident: Resident, rule: str, time_s: float) -> bool:
+def _recent(resident: Resident, rule: str, time_s: float) -> Alert | None:
     near = (time_s - RULES[rule].quiet_s, time_s + RULES[rule].quiet_s)
     earlier = Alert.objects.filter(resident=resident, rule=rule, raised=True)
-    return earlier.filter(Q(start_s__range=near) | Q(acknowledged_s__range=(near[0], time_s))).exists()
+    return earlier.filter(Q(start_s__range=near) | Q(acknowledged_s__range=(near[0], time_s))).last()
 
 
 def _raise(alert: Alert, now_s: float) -> None:
     alert.raised = True
+    alert.notify_s = now_s
     alert.late = now_s - alert.start_s > LATE_AFTER_S
     alert.save()
     publish_alert(alert)

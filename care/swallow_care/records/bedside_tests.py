@@ -9,7 +9,7 @@ from swallow_care.policy import bedside
 from swallow_care.policy.bedside import KINDS, Trial
 from swallow_care.records import sittings
 from swallow_care.records.database import NotFoundError
-from swallow_care.records.models import BedsideTest, Resident
+from swallow_care.records.models import BedsideTest, Removal, Resident
 from swallow_care.records.seats import SeatRecords
 from swallow_core.errors import UserError
 
@@ -38,7 +38,17 @@ def end_s(test: BedsideTest) -> float:
 
 def is_over(test: BedsideTest, now_s: float) -> bool:
     """Whether the camera's count is in, or will not come."""
-    return test.camera is not None or now_s > end_s(test) + bedside.settling_s(test.kind) + _CAMERA_PATIENCE_S
+    waits_s = bedside.settling_s(test.kind) + _CAMERA_PATIENCE_S if test.monitor_id else 0
+    return test.camera is not None or now_s > end_s(test) + waits_s
+
+
+@transaction.atomic
+def start_unseen(resident: Resident, kind: str, now_s: float) -> BedsideTest:
+    """With only the timer."""
+    if any(not is_over(test, now_s) for test in unconfirmed().filter(resident=resident)):
+        raise UserError(f"A test is under way for {resident.name}. Finish it or cancel it first.")
+    start_s = now_s + bedside.LEAD_IN_S
+    return BedsideTest.objects.create(resident=resident, kind=kind, start_s=start_s, seconds=KINDS[kind].seconds)
 
 
 def start(seat: SeatRecords, kind: str) -> BedsideTest:
@@ -47,41 +57,69 @@ def start(seat: SeatRecords, kind: str) -> BedsideTest:
         raise UserError("First say who is in the seat, on the Now page.")
     if timeline.trial and unconfirmed().filter(id=timeline.trial.test, camera__isnull=True).exists():
         raise UserError("A test is under way at this seat. Finish it or cancel it first.")
-    start_s = seat.now_s + bedside.LEAD_IN_S
-    test = BedsideTest(resident=sitting.resident, kind=kind, start_s=start_s, seconds=KINDS[kind].seconds)
+    test = start_unseen(sitting.resident, kind, seat.now_s)
     test.monitor, test.model = seat.monitor, timeline.model
-    test.journal, test.from_s = timeline.journal, timeline.dating.clock_s(start_s)
+    test.journal, test.from_s = timeline.journal, timeline.dating.clock_s(test.start_s)
     test.save()
-    timeline.trial = Trial(test.id, kind, test.from_s, test.from_s + end_s(test) - start_s)
+    timeline.trial = Trial(test.id, kind, test.from_s, test.from_s + end_s(test) - test.start_s)
     return test
 
 
-def stop(test: BedsideTest, seat: SeatRecords) -> None:
-    if test.seconds is not None:
-        return
-    if seat.now_s - test.start_s < 1:
+def stop(test: BedsideTest, seat: SeatRecords | None, now_s: float) -> None:
+    if now_s - test.start_s < 1:
         raise UserError("The test has not begun yet. Wait for Go, or cancel it.")
-    test.seconds = min(seat.now_s - test.start_s, bedside.LONGEST_S)
-    test.save(update_fields=["seconds"])
-    if (trial := seat.timeline.trial) and trial.test == test.id:
-        trial.to_s = trial.from_s + test.seconds
+    seconds = min(now_s - test.start_s, bedside.LONGEST_S)
+    if unconfirmed().filter(id=test.id, seconds=None).update(seconds=seconds) and (trial := _trial_of(test, seat)):
+        trial.to_s = trial.from_s + seconds
 
 
-def cancel(test: BedsideTest, seat: SeatRecords) -> None:
-    if (trial := seat.timeline.trial) and trial.test == test.id:
+def cancel(test: BedsideTest, seat: SeatRecords | None, now_s: float) -> None:
+    if seat and (trial := _trial_of(test, seat)):
         trial.to_s = min(trial.to_s, seat.timeline.now_s)
     unconfirmed().filter(id=test.id).delete()
 
 
 @transaction.atomic
-def confirm(test: BedsideTest, entered: Mapping[str, int | None], now_s: float) -> None:
+def confirm(test: BedsideTest, entered: Mapping[str, int | None], now_s: float, examiner: str = "") -> BedsideTest:
+    """Or correct it. `entered` may hold the `seconds`, where the timer was stopped at the wrong time."""
     test = find(test.id)
-    if test.result is not None or not is_over(test, now_s):
-        raise UserError("This test is not waiting for a result. It may have been saved already.")
-    camera = (test.camera or {}).get("swallows")
-    test.result = bedside.result_of(test.kind, entered, end_s(test) - test.start_s, camera)
+    if not is_over(test, now_s) and test.result is None:
+        raise UserError("This test is still under way.")
+    seconds = end_s(test) - test.start_s
+    if (corrected := entered.get("seconds")) is not None and corrected != round(seconds):
+        if not 1 <= corrected <= bedside.LONGEST_S:
+            raise UserError(f"A test takes from 1 to {bedside.LONGEST_S:.0f} seconds.")
+        test.seconds = seconds = corrected
+    camera = (test.result or {}).get("camera", (test.camera or {}).get("swallows"))
+    test.result = bedside.result_of(test.kind, entered, seconds, camera)
+    test.examiner = test.examiner or examiner
     test.save()
-    if (verified := test.result.get("verified")) is not None and (resident := test.resident):
-        others = [model for model in resident.verified_models if model != test.model]
-        resident.verified_models = [*others, test.model] if verified else others
-        resident.save(update_fields=["verified_models"])
+    _follow_checks(test)
+    return test
+
+
+@transaction.atomic
+def withdraw(test: BedsideTest, now_s: float) -> None:
+    """A result that should never have been stored."""
+    Removal.objects.create(type="test", item=str(test.id), why="removed", time_s=now_s)
+    BedsideTest.objects.filter(id=test.id).delete()
+    _follow_checks(test)
+
+
+def _follow_checks(test: BedsideTest) -> None:
+    """The latest count check that shows anything decides, for its model."""
+    if test.kind != "check" or not (resident := test.resident):
+        return
+    checks = BedsideTest.objects.filter(resident=resident, kind="check", model=test.model, result__isnull=False)
+    verdicts = [
+        result.get("verified") for result in checks.order_by("start_s").values_list("result", flat=True) if result
+    ]
+    others = [model for model in resident.verified_models if model != test.model]
+    verified = next((verdict for verdict in reversed(verdicts) if verdict is not None), False)
+    resident.verified_models = [*others, test.model] if verified else others
+    resident.save(update_fields=["verified_models"])
+
+
+def _trial_of(test: BedsideTest, seat: SeatRecords | None) -> Trial | None:
+    trial = seat.timeline.trial if seat else None
+    return trial if trial and trial.test == test.id else None

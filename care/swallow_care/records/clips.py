@@ -20,6 +20,8 @@ WAITING, REVIEWED = "clips", "reviewed"
 VERDICTS = ("swallow", "other", "unsure")
 MOST_WAITING = 200
 
+_SURE = VERDICTS[:2]
+
 
 def to_review() -> QuerySet[Clip]:
     return Clip.objects.filter(verdict="", resident__isnull=False).order_by("start_s")
@@ -36,30 +38,33 @@ def folder_of(resident: Resident) -> Path:
     return state_dir() / REVIEWED / (resident.name if safe else f"resident#{resident.id}")
 
 
-def judge(uid: str, verdict: str) -> None:
-    """A clip that staff are sure of joins the training data, and any other is deleted."""
-    if verdict not in VERDICTS:
+def judge(uid: str, verdict: str) -> Clip:
+    """A clip that staff are sure of joins the training data. A verdict can be taken back, with an empty one."""
+    if verdict not in ("", *VERDICTS):
         raise UserError("Say whether it is a swallow.")
-    if not (clip := to_review().filter(uid=uid).first()):
-        raise NotFoundError("This clip has expired, or has been reviewed already.")
-    if verdict == "unsure" or not files_of(uid):  # A backup holds no video.
+    if not (clip := Clip.objects.filter(uid=uid, resident__isnull=False, strip__isnull=False).first()):
+        raise NotFoundError("This clip has expired.")
+    if verdict and clip.verdict not in ("", verdict):
+        raise UserError("Someone else has judged this clip otherwise, so nothing was changed.")
+    if not files_of(uid):  # A backup holds no video.
         delete([clip])
-        return
+        return clip
     start_s, end_s = max(clip.event_from_s, 0.2), min(clip.event_to_s, clip.seconds - 0.2)
     # Staff were shown only the middle, so nothing is claimed of the rest.
     labels = [Label(0, start_s - 0.1, "unsure"), Label(end_s + 0.1, clip.seconds, "unsure")]
     if verdict == "swallow":
         labels.append(Label(start_s, end_s, "swallow"))
-    write_labels(state_dir() / WAITING / f"{uid}.csv", labels)
-    clip.verdict, clip.strip = verdict, None
+    write_labels(files_of(uid)[0].with_suffix(".csv"), labels)
+    clip.verdict = verdict
     clip.save()
     put_away([clip])
+    return clip
 
 
 def put_away(clips: Iterable[Clip]) -> None:
     """Move their files to where their owners and verdicts say, once the transaction holds."""
     targets = {
-        clip.uid: folder_of(clip.resident) if clip.resident and clip.verdict else state_dir() / WAITING
+        clip.uid: folder_of(clip.resident) if clip.resident and clip.verdict in _SURE else state_dir() / WAITING
         for clip in clips
     }
 

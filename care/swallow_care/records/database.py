@@ -22,6 +22,12 @@ BEFORE_UPGRADE = "before-upgrade"
 
 FAILURES = (DjangoDatabaseError, sqlite3.Error, OSError)
 
+_NOTE_THE_TIME = """
+CREATE TRIGGER IF NOT EXISTS {table}_{event} AFTER {event} ON {table} BEGIN
+    UPDATE {table} SET changed_s = (julianday('now') - 2440587.5) * 86400 WHERE id = NEW.id;
+END
+"""
+
 _state_dir = Path()
 
 
@@ -53,8 +59,8 @@ def open_records(folder: Path, *, create: bool = False) -> None:
         path.touch(0o600)
     if _version(path) != FORMAT:
         _upgrade(path)
-    from swallow_care.records import personal_data
     from swallow_care.records.models import Site
+    from swallow_care.records.rights import personal_data
 
     settings.SECRET_KEY = Site.objects.get().secret
     personal_data.erase_again()
@@ -72,6 +78,14 @@ def opened(folder: Path, *, create: bool = False) -> Iterator[None]:
         if apps.ready:
             connection.close()
         _hand_over(folder)
+
+
+def is_current(folder: Path) -> bool:
+    """Whether there are records that open with no upgrade."""
+    try:
+        return _version(folder / NAME) == FORMAT
+    except sqlite3.Error:
+        return False
 
 
 def damage(folder: Path, name: str = NAME) -> str | None:
@@ -107,8 +121,9 @@ def _upgrade(path: Path) -> None:
     """The version changes last, so an upgrade that is cut short is done again."""
     from django.core.management import call_command
 
-    from swallow_care.records import erasures, format_1
-    from swallow_care.records.models import Site
+    from swallow_care.records.importing import format_1
+    from swallow_care.records.models import Followed, Site
+    from swallow_care.records.rights import erasures
 
     with (path.parent / "care.lock").open("w") as lock:
         os.fchmod(lock.fileno(), 0o600)
@@ -126,6 +141,11 @@ def _upgrade(path: Path) -> None:
             Site.objects.get_or_create()
             if version == 1:
                 format_1.convert(connection.connection, path.parent)
+            for table in (model._meta.db_table for model in Followed.__subclasses__()):
+                # A migration that rebuilds a table drops its triggers.
+                for event in ("INSERT", "UPDATE"):
+                    cursor.execute(_NOTE_THE_TIME.format(table=table, event=event))
+                cursor.execute(f"UPDATE {table} SET changed_s = 0 WHERE changed_s = 0")
             cursor.execute(f"PRAGMA user_version = {FORMAT}")
 
 

@@ -1,16 +1,16 @@
-"""Our own messages, as they come back in a monitor's journal.
+"""The care messages in a monitor's journal: acknowledgements from MQTT, and our own as they come back.
 
-After a restore or a loss of the records, they show what had been published and whose each meal was.
+After a restore or a loss of the records, our own show what had been published and whose each meal was.
 """
 
 from contextlib import suppress
 
-from swallow_care.records import meals, residents
+from swallow_care.records import alerts, meals, residents
 from swallow_care.records.models import Alert, Meal, Publication
 from swallow_care.records.seats import SeatRecords
 from swallow_core.errors import UserError
 from swallow_daemon.clock import from_rfc3339
-from swallow_daemon.messages import Message, message_key
+from swallow_daemon.messages import REQUEST, Message, message_key
 
 _SAME_START_S = 5.0
 
@@ -31,7 +31,12 @@ def on_echo(seat: SeatRecords, message: Message) -> None:
             seat.clear()
         if meal := Meal.objects.filter(uid=message["meal"]).first() or again.first():
             meal = _adopt(meal, message, seat.now_s)
-    elif message["type"] == "alert":
+    elif message["type"] in (REQUEST, "acknowledgement"):
+        if alert := alerts.shown().filter(monitor=monitor, id=message["alert"]).first():
+            alerts.acknowledge(alert.id, message["by"], message["done"], seat.now_s)
+        if alert and message["type"] != REQUEST:
+            Publication.objects.filter(alert=alert, unsent__type="acknowledgement").delete()
+    elif "rule" in message:
         alert = Alert.objects.filter(monitor=monitor, rule=message["rule"], start_s__range=near).first()
         if alert:
             Alert.objects.filter(id=alert.id).update(raised=True)

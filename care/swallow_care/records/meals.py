@@ -10,7 +10,7 @@ from swallow_care.policy.meals import FEWEST_SWALLOWS, KINDS, Episode, Found
 from swallow_care.policy.timeline import At
 from swallow_care.records import sittings
 from swallow_care.records.database import NotFoundError
-from swallow_care.records.models import Meal, Monitor, Publication, Resident
+from swallow_care.records.models import Entry, Meal, Monitor, Publication, Removal, Resident
 from swallow_care.records.publishing import publish_meal, retract_meal
 from swallow_core.errors import UserError
 from swallow_daemon.journal.erasing import Span
@@ -45,7 +45,7 @@ def store_episode(monitor: Monitor, at: At, episode: Episode, now_s: float, *, e
         earlier = [meal for meal in earlier if meal not in same]
         meal = same[0] if same else Meal(monitor=monitor, journal=at.journal, input=at.input, model=at.model)
         for other in same[1:]:
-            _take_entries(meal, other)
+            _absorb(meal, other, now_s)
             other.delete()
         meal.start_s = at.wall_s - at.clock_s + found.start_s
         _store(meal, found, owners[index].resident if owners else None, now_s, ended)
@@ -109,7 +109,7 @@ def split(meal: Meal, after_s: float, now_s: float) -> Meal:
     """Returns the later part. The cut moves to the nearest time between two mouthfuls."""
     meal = _ended(meal)
     if not (record := meal.read_record()):
-        raise UserError("This meal's timeline is damaged, so it cannot be split.")
+        raise UserError("This meal has no timeline that can be read, so it cannot be split.")
     if not (0 < after_s < record.seconds and 1 <= (after_s := record.between_mouthfuls(after_s)) <= record.seconds - 1):
         raise UserError(f"Choose a time between two mouthfuls, within the meal's {record.seconds / 60:.1f} minutes.")
     kept = ("resident", "monitor", "journal", "input", "model", "kind", "message_type", "texture", "texture_entered")
@@ -132,7 +132,7 @@ def join(one: Meal, other: Meal, now_s: float) -> Meal:
     records = first.read_record(), second.read_record()
     if second not in neighbours(first) or not (records[0] and records[1]):
         raise UserError("Only meals of one person that follow each other at one seat can be joined.")
-    _take_entries(first, second)
+    _absorb(first, second, now_s)
     first.cut_after = second.cut_after
     if second.kind == "meal" or first.swallows + second.swallows >= FEWEST_SWALLOWS:
         first.kind = "drink" if first.kind == second.kind == "drink" else "meal"
@@ -173,11 +173,11 @@ def checked_texture(level: int | None) -> int | None:
 
 
 def _store(meal: Meal, found: Found, resident: Resident | None, now_s: float, ended: bool) -> None:
-    _set_owner(meal, resident, now_s)
     meal.from_s = found.start_s
     meal.kind = found.kind
-    if found.kind == "drink" and found.meal_sized and meal.texture in _DRUNK_TEXTURES:
+    if found.kind == "drink" and found.meal_sized and resident and resident.texture in _DRUNK_TEXTURES:
         meal.kind = "meal"
+    _set_owner(meal, resident, now_s)
     meal.message_type = "meal" if found.meal_sized else found.kind
     meal.cut_before = found.cut_before
     meal.cut_after = found.cut_after or meal.withheld
@@ -188,8 +188,11 @@ def _store(meal: Meal, found: Found, resident: Resident | None, now_s: float, en
 
 
 def _set_owner(meal: Meal, resident: Resident | None, now_s: float) -> None:
-    if not meal.texture_entered and (meal.resident != resident or meal.texture is None):
-        meal.texture = resident.texture if resident else None
+    if not meal.texture_entered:
+        meal.texture = (resident.drink_level if meal.kind == "drink" else resident.texture) if resident else None
+    if meal.pk and meal.resident != resident:
+        # An entry that names the earlier owner has them as `other`, and the rest is the new owner's.
+        Entry.objects.filter(meal=meal).update(resident=resident)
     meal.resident = resident
     meal.unclaimed_s = None if resident else now_s
 
@@ -197,9 +200,13 @@ def _set_owner(meal: Meal, resident: Resident | None, now_s: float) -> None:
 def _check_owner(meal: Meal, resident: Resident) -> None:
     if not resident.accepts(meal.input):
         raise UserError(f"This meal is {meal.input} input, which cannot be credited to {resident.name}.")
+    if resident.withdrawn_s is not None:
+        raise UserError(f"{resident.name} has withdrawn their consent.")
+    if meal.by_hand:
+        return
     end_s = meal.start_s + meal.duration_s
     theirs = Meal.objects.filter(resident=resident, start_s__range=(meal.start_s - 4 * 3600, end_s))
-    for other in theirs.exclude(monitor=meal.monitor).exclude(monitor=None).select_related("monitor"):
+    for other in theirs.exclude(monitor=meal.monitor).exclude(journal="").select_related("monitor"):
         if other.monitor and min(end_s, other.start_s + other.duration_s) - max(meal.start_s, other.start_s) > 2:
             raise UserError(
                 f"{resident.name} has a meal at {other.monitor.name} at the same time. Put that right first."
@@ -219,8 +226,10 @@ def _cut_from_each_other(one: Meal, other: Meal) -> bool:
     return first.cut_after and second.cut_before
 
 
-def _take_entries(meal: Meal, other: Meal) -> None:
-    """Where the two differ, the graver entry stands."""
+def _absorb(meal: Meal, other: Meal, now_s: float) -> None:
+    """Take over what staff entered for a meal that is about to go. Where the two differ, the graver entry stands."""
+    Entry.objects.filter(meal=other).update(meal=meal, resident=meal.resident)
+    Removal.objects.create(type="meal", item=other.uid, why="joined", time_s=now_s)
     meal.note = "\n".join(dict.fromkeys(filter(None, (meal.note, other.note))))
     meal.coughing = max(meal.coughing, other.coughing, key=("", *COUGHING).index)
     meal.help = max(meal.help, other.help, key=("", *HELP).index)

@@ -6,6 +6,7 @@ import uuid
 import zlib
 from dataclasses import fields
 
+from django.contrib.auth.base_user import AbstractBaseUser
 from django.db import models
 from django.db.models import Q
 
@@ -22,13 +23,40 @@ class Site(models.Model):
     """One row."""
 
     secret = models.TextField(default=secrets.token_hex)
+    demo = models.BooleanField(default=False)
+    """Whether everyone is let in, to see simulated people."""
     believed_s = models.FloatField(null=True)
     """The date that expiry goes by."""
     undated_s = models.FloatField(null=True)
     """When records were first met that a clock dated before it was set."""
 
 
-class Monitor(models.Model):
+class Followed(models.Model):
+    """Apps ask for what has changed. Triggers keep the time, so that no way of writing misses it."""
+
+    changed_s = models.FloatField(default=0, db_index=True)
+
+    class Meta:
+        abstract = True
+
+
+class StaffMember(AbstractBaseUser):
+    USERNAME_FIELD = "folded_name"
+
+    name = models.TextField()
+    folded_name = models.TextField(unique=True)
+    role = models.TextField()
+    pin = models.TextField(default="")
+    is_active = models.BooleanField(default=True)
+
+
+class Token(models.Model):
+    name = models.TextField()
+    digest = models.TextField(unique=True)
+    made_s = models.FloatField()
+
+
+class Monitor(Followed):
     OWN = ""
     """The `uid` of the monitor whose state folder this is."""
 
@@ -52,7 +80,7 @@ class Invitation(models.Model):
     expires_s = models.FloatField()
 
 
-class Resident(models.Model):
+class Resident(Followed):
     uid = models.TextField(unique=True, default=new_uid)
     former_uids = models.JSONField(default=list)
     """Of the residents who turned out to be the same person."""
@@ -61,8 +89,16 @@ class Resident(models.Model):
     simulated = models.BooleanField()
     consent = models.TextField()
     consent_s = models.FloatField()
+    withdrawn_s = models.FloatField(null=True)
     clips = models.BooleanField(default=False)
+    identifier = models.TextField(default="")
+    """Theirs in the home's other systems."""
+    archived = models.BooleanField(default=False)
     texture = models.IntegerField(null=True)
+    """The IDDSI level of their food. Version 0.1.0 allowed any level here."""
+    texture_s = models.FloatField(null=True)
+    drink_level = models.IntegerField(null=True)
+    drink_level_s = models.FloatField(null=True)
     verified_models = models.JSONField(default=list)
     """The models whose count staff have checked on this neck."""
     baseline_from_s = models.FloatField(default=0)
@@ -106,8 +142,10 @@ class Sitting(Timed):
         ]
 
 
-class Meal(Timed):
+class Meal(Timed, Followed):
     """Or a snack or a drink, as `kind` says."""
+
+    BY_HAND = "entered_meal"
 
     uid = models.TextField(unique=True, default=new_uid)
     input = models.TextField()
@@ -137,6 +175,8 @@ class Meal(Timed):
     chews_per_swallow = models.FloatField(null=True)
     first_third_per_minute = models.FloatField(null=True)
     last_third_per_minute = models.FloatField(null=True)
+    length_s = models.FloatField(null=True)
+    rise_mm = models.FloatField(null=True)
 
     class Meta:
         indexes = [
@@ -158,6 +198,15 @@ class Meal(Timed):
     @property
     def to_s(self) -> float:
         return self.from_s + self.duration_s
+
+    @property
+    def by_hand(self) -> bool:
+        return self.message_type == self.BY_HAND
+
+    @property
+    def known_figures(self) -> dict[str, float | None]:
+        """A meal that no camera saw has no count, which is not a count of none."""
+        return vars(self.figures) | ({"swallows": None, "repeated_swallows": None} if self.by_hand else {})
 
     @property
     def cut_short(self) -> bool:
@@ -205,7 +254,7 @@ class FixedBaseline(models.Model):
         constraints = [models.UniqueConstraint(fields=["resident", "texture", "model"], name="one_baseline")]
 
 
-class Alert(Timed):
+class Alert(Timed, Followed):
     uid = models.TextField(unique=True, default=new_uid)
     rule = models.TextField()
     text = models.TextField()
@@ -215,7 +264,15 @@ class Alert(Timed):
     late = models.BooleanField(default=False)
     ongoing = models.BooleanField(default=False)
     """Whether the outage that it tells of goes on."""
+    repeat_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="repeats")
+    """The alert that this is one more occurrence of. It is not raised itself."""
     acknowledged_s = models.FloatField(null=True)
+    acknowledged_by = models.TextField(default="")
+    done = models.TextField(default="")
+    """What was done about it."""
+    notified = models.IntegerField(default=0)
+    notify_s = models.FloatField(null=True, db_index=True)
+    """How often it has been sent, and when it is next due."""
 
     class Meta:
         indexes = [
@@ -224,10 +281,11 @@ class Alert(Timed):
         ]
 
 
-class BedsideTest(Timed):
+class BedsideTest(Timed, Followed):
     uid = models.TextField(unique=True, default=new_uid)
     kind = models.TextField()
     model = models.TextField(default="")
+    examiner = models.TextField(default="")
     seconds = models.FloatField(null=True)
     """None until the timer has been stopped."""
     camera = models.JSONField(null=True)
@@ -261,3 +319,65 @@ class Publication(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["id"], condition=Q(unsent__isnull=False), name="publications_unsent")]
+
+
+class Observation(Timed):
+    sign = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["start_s"], name="observations_in_order")]
+
+
+class Advice(models.Model):
+    """Left at a visit. With no text, it only marks the visit."""
+
+    resident = models.ForeignKey(Resident, models.CASCADE)
+    time_s = models.FloatField()
+    who = models.TextField()
+    by_therapist = models.BooleanField()
+    text = models.TextField()
+
+
+class Entry(models.Model):
+    """A line of the history."""
+
+    time_s = models.FloatField(db_index=True)
+    who = models.TextField()
+    action = models.TextField()
+    subject = models.TextField()
+    changes = models.JSONField(default=dict)
+    blanked = models.BooleanField(default=False)
+    resident = models.ForeignKey(Resident, models.SET_NULL, null=True)
+    other = models.ForeignKey(Resident, models.SET_NULL, null=True, related_name="+")
+    meal = models.ForeignKey(Meal, models.SET_NULL, null=True)
+    alert = models.ForeignKey(Alert, models.SET_NULL, null=True)
+
+
+class Removal(models.Model):
+    """Tells apps of something that they should delete too."""
+
+    type = models.TextField()
+    item = models.TextField()
+    why = models.TextField()
+    time_s = models.FloatField(db_index=True)
+
+
+class Delivery(models.Model):
+    """A notification that has yet to reach one channel of one contact."""
+
+    key = models.TextField(default=new_uid)
+    channel = models.TextField()
+    event = models.TextField()
+    """`alert`, `acknowledgement` or `test`."""
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True)
+    reminder = models.BooleanField(default=False)
+    due_s = models.FloatField()
+    tries = models.IntegerField(default=0)
+
+
+class Channel(models.Model):
+    """How the last try went."""
+
+    name = models.TextField(unique=True)
+    tried_s = models.FloatField()
+    problem = models.TextField(default="")

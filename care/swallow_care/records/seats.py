@@ -14,9 +14,10 @@ from swallow_care.policy.dating import Reading
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.policy.seat import Seat
 from swallow_care.policy.timeline import At, Finding, Timeline
-from swallow_care.records import alerts, erasures, meals, sittings
-from swallow_care.records.models import Alert, BedsideTest, Clip, Meal, Monitor, Resident, Sitting
+from swallow_care.records import alerts, meals, sittings
+from swallow_care.records.models import Alert, BedsideTest, Clip, Meal, Monitor, Observation, Resident, Sitting
 from swallow_care.records.publishing import publish_meal
+from swallow_care.records.rights import erasures
 from swallow_core.errors import UserError
 from swallow_daemon.journal.erasing import Selection, Span
 from swallow_daemon.messages import Message
@@ -57,6 +58,8 @@ class SeatRecords:
         timeline = self.timeline
         if not resident.accepts(timeline.input):
             raise UserError(f"This is {timeline.input} input, which cannot be credited to {resident.name}.")
+        if resident.archived or resident.withdrawn_s is not None:
+            raise UserError(f"{resident.name} has left, or has withdrawn their consent.")
         if timeline.state not in ("watching", "obscured"):
             raise UserError("Nobody can be seen in the seat. Choose them once they are sitting there.")
         sitting = sittings.current(self.monitor.id)
@@ -117,7 +120,7 @@ class SeatRecords:
     def _leave_other_seats(self, resident: Resident, since_s: float) -> float:
         """Nobody is in two seats at once. Returns since when they can have been in this one, by the wall clock."""
         eaten = Meal.objects.filter(resident=resident, start_s__gt=since_s - 4 * 3600).exclude(monitor=self.monitor)
-        ends_s = [meal.start_s + meal.duration_s for meal in eaten.exclude(monitor=None)]
+        ends_s = [meal.start_s + meal.duration_s for meal in eaten.exclude(journal="")]
         since_s = max([since_s, *(min(end_s, self.now_s) for end_s in ends_s)])
         for other in sittings.elsewhere(resident, self.monitor.id, since_s):
             assert other.monitor_id
@@ -161,7 +164,7 @@ class SeatRecords:
     def _redate(self, at: At, shift_s: float) -> None:
         # What began with the run may lie a moment before its first message.
         doubtful = Q(monitor=self.monitor, journal=at.journal, from_s__gte=at.clock_s - 1)
-        for table in (Sitting, Meal, Alert, BedsideTest, Clip):
+        for table in (Sitting, Meal, Alert, BedsideTest, Clip, Observation):
             table._default_manager.filter(doubtful).update(start_s=F("start_s") + shift_s)
         for table in (Sitting, Meal):
             table._default_manager.filter(doubtful, resident=None).update(unclaimed_s=self.now_s)

@@ -6,7 +6,7 @@ from copy import copy
 from django.db.models import Q, QuerySet
 
 from swallow_care.records import alerts, clips
-from swallow_care.records.models import Alert, Clip, Resident, Sitting
+from swallow_care.records.models import Alert, Clip, Entry, Meal, Monitor, Observation, Resident, Sitting
 from swallow_daemon.journal.erasing import Span
 
 _LONGEST_S = 7 * 86400  # Only so that a search need not read a whole year.
@@ -39,8 +39,17 @@ def elsewhere(resident: Resident, monitor_id: int, since_s: float) -> list[Sitti
     return [one for one in others if one.start_s + end_s(one) - one.from_s > since_s]
 
 
+def last_seat(resident: Resident) -> Monitor | None:
+    latest = [
+        table._default_manager.filter(resident=resident).exclude(monitor=None).order_by("start_s").last()
+        for table in (Sitting, Meal)
+    ]
+    found = max(filter(None, latest), key=lambda row: row.start_s, default=None)
+    return found.monitor if found else None
+
+
 def give(monitor_id: int, span: Span, resident: Resident | None, now_s: float) -> None:
-    """Make this stretch of time theirs, with its clips and alerts."""
+    """Make this stretch of time theirs, with its clips, alerts and what staff observed."""
     for sitting in overlapping(monitor_id, span):
         if sitting.resident == resident or sitting.erased:
             continue
@@ -58,6 +67,8 @@ def give(monitor_id: int, span: Span, resident: Resident | None, now_s: float) -
     else:
         moved.update(resident=resident)
         clips.put_away(moved.all())
+    observations_in(monitor_id, span).update(resident=resident)
+    Entry.objects.filter(alert__in=alerts_in(monitor_id, span)).update(resident=resident)
     alerts_in(monitor_id, span).update(resident=resident)
     for alert in alerts_in(monitor_id, span).filter(raised=False).order_by("from_s"):
         alerts.raise_if_due(alert, now_s)
@@ -65,6 +76,10 @@ def give(monitor_id: int, span: Span, resident: Resident | None, now_s: float) -
 
 def clips_in(monitor_id: int, span: Span) -> QuerySet[Clip]:
     return Clip.objects.filter(_within(monitor_id, span)).defer("strip")
+
+
+def observations_in(monitor_id: int, span: Span) -> QuerySet[Observation]:
+    return Observation.objects.filter(_within(monitor_id, span))
 
 
 def alerts_in(monitor_id: int, span: Span) -> QuerySet[Alert]:

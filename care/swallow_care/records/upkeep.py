@@ -8,8 +8,22 @@ from django.db import transaction
 from django.db.models import Q
 
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import alerts, clips, database, erasures, meals, residents, sittings
-from swallow_care.records.models import Alert, BedsideTest, Clip, Invitation, Meal, Publication, Resident, Site, Sitting
+from swallow_care.records import alerts, clips, database, history, meals, residents, sittings
+from swallow_care.records.models import (
+    Alert,
+    BedsideTest,
+    Clip,
+    Entry,
+    Invitation,
+    Meal,
+    Observation,
+    Publication,
+    Removal,
+    Resident,
+    Site,
+    Sitting,
+)
+from swallow_care.records.rights import erasures
 from swallow_daemon.clock import DAY_S, EARLIEST_S
 from swallow_daemon.journal.erasing import Selection, Span
 from swallow_daemon.site_config import SiteConfig
@@ -62,10 +76,13 @@ def _expire(config: SiteConfig, believed_s: float) -> None:
         (Sitting, Q(to_s__isnull=False)),
         (Alert, Q()),
         (BedsideTest, Q()),
+        (Observation, Q()),
     ):
         while numbers := list(table._default_manager.filter(old, ended).values_list("pk", flat=True)[:_AT_ONCE]):
             table._default_manager.filter(pk__in=numbers).delete()
-    waited = Q(verdict="", start_s__lt=cut_s(care.clip_days))
+    for aged in (Entry, Removal):
+        aged._default_manager.filter(time_s__range=(EARLIEST_S, cut_s(config.retention_days))).delete()
+    waited = Q(verdict__in=("", "unsure"), start_s__lt=cut_s(care.clip_days))
     clips.delete(Clip.objects.filter(waited | Q(start_s__lt=cut_s(care.reviewed_clip_days))).defer("strip"))
     clips.delete_strays([folder / clips.WAITING], care.clip_days * DAY_S)
     clips.delete_strays(folder.glob(f"{clips.REVIEWED}/*"), care.reviewed_clip_days * DAY_S)
@@ -102,8 +119,13 @@ def _expire_unclaimed(cut_s: float, now_s: float) -> bool:
             keys = Publication.objects.filter(about | Q(alert__in=its_alerts)).values_list("key", flat=True)
             selections[row.monitor.uid].keys += keys
             selections[row.monitor.uid].spans.append(span)
+            history.blank(Entry.objects.filter(alert__in=its_alerts))
             its_alerts.delete()
+            sittings.observations_in(row.monitor.id, span).filter(resident=None).delete()
             clips.delete(sittings.clips_in(row.monitor.id, span).filter(resident=None))
+        if isinstance(row, Meal):
+            history.blank(Entry.objects.filter(meal=row))
+            Removal.objects.create(type="meal", item=row.uid, why="expired", time_s=now_s)
         row.delete()
     if rows and Resident.objects.exists():
         erasures.add(selections, expired_s=now_s)
@@ -118,8 +140,7 @@ def _overlap(span: Span, sitting: Sitting) -> bool:
 def _check_trends(number: int, now_s: float, local: LocalTime) -> None:
     if not (resident := Resident.objects.filter(id=number).first()):
         return
-    history = residents.history(resident)
-    residents.fix_baselines(resident, history, now_s)
-    if text := history.sustained_change(resident.verified_models, now_s, local):
-        last_meal = Meal.objects.filter(resident=resident).exclude(monitor=None).order_by("start_s").last()
-        alerts.raise_for(resident, "trend", text, last_meal.monitor if last_meal else None, now_s)
+    found = residents.history(resident)
+    residents.fix_baselines(resident, found, now_s)
+    if text := found.sustained_change(resident.verified_models, now_s, local):
+        alerts.raise_for(resident, "trend", text, sittings.last_seat(resident), now_s)

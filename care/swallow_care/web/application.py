@@ -10,6 +10,7 @@ from tornado.httputil import HTTPServerRequest
 from tornado.wsgi import WSGIContainer
 
 from swallow_care.monitors.recorder import Recorder
+from swallow_care.notifications.notifier import Notifier
 from swallow_care.web.request import HomeView, Request
 from swallow_daemon.outputs.relay import Answer
 from swallow_daemon.security.addresses import host_and_port
@@ -22,8 +23,8 @@ class _Handler(WSGIHandler):
 
 
 class Application:
-    def __init__(self, recorder: Recorder, *, lone: bool) -> None:
-        self.home = HomeView(recorder, lone)
+    def __init__(self, recorder: Recorder, notifier: Notifier, *, lone: bool) -> None:
+        self.home = HomeView(recorder, lone, notifier)
         self._handler = _Handler()
         self._container = WSGIContainer(self._handler)
 

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Callable
 
+from django.core.exceptions import BadRequest, SuspiciousOperation
 from django.http import Http404, HttpResponse, HttpResponseBase, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 
 from swallow_care.records import database
 from swallow_care.records.database import NotFoundError
@@ -52,6 +54,8 @@ class Protection:
             return None
         if isinstance(error, UserError):
             return problem(request, 404 if isinstance(error, NotFoundError) else 400, str(error))
+        if isinstance(error, BadRequest | SuspiciousOperation | MultiPartParserError):
+            return problem(request, 400, "The request makes no sense.")
         if isinstance(error, database.FAILURES):
             if "malformed" in str(error):
                 request.home.recorder.check_for_damage()
@@ -61,14 +65,14 @@ class Protection:
 
 
 def problem(request: Request, status: int, text: str) -> HttpResponse:
-    if request.content_type == "application/json":
+    if request.content_type == "application/json" or request.path.startswith("/api/"):
         return JsonResponse({"error": text}, status=status)
     return request.plain_page("problem.html", status, text=text)
 
 
 def _unavailable(request: Request, text: str) -> HttpResponse:
-    """The first page still says whether each camera is working, unless that needs a login."""
-    if request.path != "/" or request.method != "GET":
+    """The first page still says whether each camera is working. No login can be checked, so only on this machine."""
+    if request.path not in ("/", "/login") or request.method != "GET":
         return problem(request, 503, f"{text} Tell whoever looks after this computer.")
     recorder = request.home.recorder
     connections = [] if request.home.keys else filter(None, [*recorder.connections.values(), recorder.stand_in])

@@ -9,10 +9,10 @@ from django.template.loader import render_to_string
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import alerts, bedside_tests, residents
 from swallow_care.records.models import Meal, Resident
-from swallow_care.records.spreadsheet import meals_csv
+from swallow_care.records.rights.spreadsheet import meals_csv
 
 
-def referral_html(resident: Resident, days: int, now_s: float, local: LocalTime) -> bytes:
+def referral_html(resident: Resident, days: int, now_s: float, local: LocalTime, *, on_the_page: bool = False) -> bytes:
     """It needs no other file, and prints on one page."""
     since_s = _start_of_period(days, now_s, local)
     everything = _meals(resident, since_s)
@@ -21,7 +21,7 @@ def referral_html(resident: Resident, days: int, now_s: float, local: LocalTime)
     found = history.trends(now_s)
 
     def typical(name: str) -> float | None:
-        values = [value for meal in meals if (value := getattr(meal, name)) is not None]
+        values = [value for meal in meals if not meal.by_hand and (value := getattr(meal, name)) is not None]
         return median(values) if values else None
 
     values = {
@@ -35,7 +35,12 @@ def referral_html(resident: Resident, days: int, now_s: float, local: LocalTime)
         "coughing": Counter(meal.coughing for meal in meals),
         "help": Counter(meal.help for meal in meals),
         "typical": typical,
-        "unverified": sum(not meal.verified for meal in meals),
+        "counted": any(not meal.by_hand for meal in meals),
+        "signs": Counter(resident.observation_set.filter(start_s__gte=since_s).values_list("sign", flat=True)),
+        "advice": resident.advice_set.exclude(text="").order_by("id").last(),
+        "days": days,
+        "on_the_page": on_the_page,
+        "unverified": sum(not (meal.verified or meal.by_hand) for meal in meals),
         "history": history,
         "found": found,
         "main": next((trend for trend in found if trend.baseline), None),

@@ -1,6 +1,7 @@
 """What a view is given, and how it answers."""
 
 import time
+import uuid
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,12 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 
 from swallow_care.monitors.recorder import Recorder
+from swallow_care.notifications.notifier import Notifier
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import alerts, database
 from swallow_care.records.database import NotFoundError
-from swallow_care.records.models import Monitor
+from swallow_care.records.models import Monitor, StaffMember
+from swallow_care.web.forms import Fields, Form
 from swallow_care.web.seat_state import SeatState
 from swallow_core.errors import UserError
 from swallow_daemon.security.keys import HttpKeys
@@ -24,6 +27,7 @@ class HomeView:
     recorder: Recorder
     lone: bool
     """Whether it belongs to one monitor."""
+    notifier: Notifier
     keys: HttpKeys | None = None
 
     @property
@@ -32,6 +36,8 @@ class HomeView:
             return problem
         if kept := database.damaged_copies():
             return f"The care records were damaged, and are kept as {kept[-1].name}. An admin should restore a backup."
+        if failing := self.notifier.failing:
+            return f"Notifications are failing, so alerts may reach nobody: {'; '.join(failing)}."
         return None
 
 
@@ -44,6 +50,22 @@ class Request(WSGIRequest):
         self.config = self.home.recorder.config
         self.local = LocalTime(self.config.timezone)
         self.now_s = time.time()
+        self.staff: StaffMember | None = None
+        self.refused: UserError | None = None
+        """Why the form that was sent is shown again."""
+        self.once = uuid.uuid4().hex
+        """Names this showing of the page, in its forms."""
+
+    @property
+    def who(self) -> str:
+        assert self.staff
+        return self.staff.name
+
+    def may(self, roles: frozenset[str]) -> bool:
+        return self.staff is not None and self.staff.role in roles
+
+    def form(self, *actions: str, fields: Fields | None = None) -> Form:
+        return Form(self, actions, fields or {})
 
     @cached_property
     def seats(self) -> list[SeatState]:
@@ -72,12 +94,12 @@ class Request(WSGIRequest):
         raise NotFoundError("Choose a seat first.")
 
     def text(self, name: str) -> str:
-        return self.POST.get(name, self.GET.get(name, "")).strip()
+        return self.POST.get(name, self.GET.get(name, "")).replace("\r\n", "\n").strip()
 
     def number(self, name: str) -> int | None:
         if not (text := self.text(name)):
             return None
-        if not (text.isdecimal() and len(text) < 10):
+        if not (text.isdecimal() and text.isascii() and len(text) < 10):
             raise UserError(f"{text[:20]} is not a whole number.")
         return int(text)
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from swallow_care.monitors.connection import SILENT_S, Connection
+from swallow_care.monitors.connection import Connection
 from swallow_care.records.models import Monitor
 from swallow_daemon.messages import Message
 
@@ -29,19 +29,13 @@ _STATES = {
 _ACTIVITIES = {"chewing": " Chewing.", "talking": " Talking."}
 
 
-def state_of(connection: Connection) -> str:
-    if connection.silent_s >= SILENT_S:
-        return "silent"
-    if connection.status is None:
-        return "starting"
-    return "behind" if connection.behind else str(connection.status["state"])
-
-
 def words_for(connection: Connection) -> Words:
-    state, status = state_of(connection), connection.status or {}
+    state, status = connection.state, connection.status or {}
     words = _STATES.get(state, _STATES["starting"])
     if state == "camera_fault":
         return words._replace(text=status["detail"])
+    if state == "paused" and status.get("not_recording"):
+        return Words("warn", "Not recording", "Nothing is stored until this person leaves the seat.")
     if state == "paused":
         minutes = math.ceil(status.get("pause_s", 0) / 60)
         return words._replace(text=f"{words.text} It resumes by itself in {minutes} min.")
@@ -62,7 +56,7 @@ class SeatState:
 
     @property
     def state(self) -> str:
-        return state_of(self.connection)
+        return self.connection.state
 
     @property
     def words(self) -> Words:

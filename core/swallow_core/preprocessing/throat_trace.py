@@ -60,13 +60,9 @@ class ThroatTracer:
         self._next_column = 0
 
     def step(self, ring: CropRing) -> None:
-        if not ring.crops or not (crop := ring.crops[-1]).watched:
-            return
-        column = round(crop.time_s / COLUMN_S)
-        if self._samples and column <= self._samples[-1].column:
-            return
-        self._work_out(before=column - _columns(_PART_S + _CONTEXT_S))
-        self._samples.append(_Sample(column, ring.encoded(crop).copy(), crop.box, crop.turns))
+        if sample := _next_sample(ring, self._samples):
+            self._work_out(before=sample.column - _columns(_PART_S + _CONTEXT_S))
+            self._samples.append(sample)
 
     def finish(self, end_s: float) -> ThroatTrace:
         """From the start of the stream to `end_s`."""
@@ -90,6 +86,33 @@ class ThroatTracer:
             for sample, values in zip(context, _midlines(context), strict=True):
                 if first <= sample.column < self._next_column:
                     self._columns[sample.column] = values
+
+
+class RecentTrace:
+    """The last ten seconds, for a live view. One thread steps it, and another may draw it."""
+
+    def __init__(self) -> None:
+        self._samples: deque[_Sample] = deque(maxlen=_columns(_PART_S + 2 * _CONTEXT_S))
+
+    def step(self, ring: CropRing) -> None:
+        if sample := _next_sample(ring, self._samples):
+            self._samples.append(sample)
+
+    def until(self, end_s: float) -> ThroatTrace:
+        movement = np.full((ROWS, _columns(_PART_S + 2 * _CONTEXT_S)), np.nan, np.float32)
+        first = _columns(end_s) - movement.shape[1] if math.isfinite(end_s) else 0
+        if samples := [one for one in list(self._samples) if 0 <= one.column - first < movement.shape[1]]:
+            movement[:, [sample.column - first for sample in samples]] = _midlines(samples).T
+        return ThroatTrace(movement)
+
+
+def _next_sample(ring: CropRing, earlier: deque[_Sample]) -> _Sample | None:
+    if not ring.crops or not (crop := ring.crops[-1]).watched:
+        return None
+    column = _columns(crop.time_s)
+    if earlier and column <= earlier[-1].column:
+        return None
+    return _Sample(column, ring.encoded(crop).copy(), crop.box, crop.turns)
 
 
 def _columns(seconds: float) -> int:

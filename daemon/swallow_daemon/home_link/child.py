@@ -88,7 +88,7 @@ class ChildHome:
             bufsize=0,
             pass_fds=[self._listener.fileno()],
             env={name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"},
-            cwd="/",
+            cwd="/",  # Python would look for modules in the present folder.
             start_new_session=True,
         )
         self._tell(self._start.model_dump_json())

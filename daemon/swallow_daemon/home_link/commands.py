@@ -1,5 +1,6 @@
 """What a monitor does for its home. Commands come in on other threads, and those that need the loop queue for it."""
 
+import io
 import json
 import math
 import time
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 
 from swallow_core.errors import UserError
 from swallow_core.frames import Frame
+from swallow_core.preprocessing.throat_trace import RecentTrace
 from swallow_daemon.home_link.clips import ClipRecorder, ClipRequest
 from swallow_daemon.home_link.outgoing import OutgoingClips
 from swallow_daemon.home_link.protocol import CLIPS_LEASE_S, PIECE_BYTES, ClockReading, Preview
@@ -27,6 +29,7 @@ from swallow_daemon.monitor import Monitor, Run
 _Result = TypeVar("_Result")
 
 _TRACE_S = 30.0
+_TRACE_WANTED_S = 5.0
 _NEAR_MISS = 0.5
 _PATIENCE_S = 2.0
 _RECEIPTS_KEPT = 1000
@@ -48,6 +51,8 @@ class Commands:
         self._queue: SimpleQueue[tuple[Callable[[], object], Future[Any]]] = SimpleQueue()
         self._published: OrderedDict[str, Receipt] = OrderedDict()
         self._viewfinder = Viewfinder()
+        self._trace = RecentTrace()
+        self._trace_until_s = -math.inf
         self._clips = ClipRecorder(self.outgoing)
         self._clips_until_s = -math.inf
         self._simulated_person: str | None = None
@@ -55,7 +60,9 @@ class Commands:
             "clock": self.clock,
             "sync": self.sync,
             "pause": self.pause,
+            "stop_recording": self.stop_recording,
             "preview": self.preview,
+            "trace": self.trace,
             "picture": self.picture,
             "publish": self.publish,
             "find": self.find,
@@ -69,6 +76,7 @@ class Commands:
     def attach(self, monitor: Monitor, simulated_person: str | None) -> None:
         self._monitor = monitor
         self._simulated_person = simulated_person
+        self._trace = RecentTrace()
         self._clips.clear()
 
     def on_frame(self, frame: Frame, messages: list[Message]) -> None:
@@ -76,9 +84,11 @@ class Commands:
         monitor, preprocessor = self._monitor, self._monitor.pipeline.preprocessor
         if monitor.state not in ("watching", "obscured"):
             self._clips_until_s = -math.inf  # Someone else may come, and only the home knows who has consented.
-        if monitor.paused or not preprocessor:
+        if monitor.state == "paused" or not preprocessor:
             return
         self._viewfinder.offer(frame, preprocessor, monitor.state, monitor.detail)
+        if time.monotonic() < self._trace_until_s:
+            self._trace.step(preprocessor.ring)
         if self._taking_clips:
             if monitor.windows and (last := monitor.windows[-1]).swallow >= _NEAR_MISS:
                 half_s = last.duration_s / 2
@@ -110,13 +120,10 @@ class Commands:
         return self.outgoing.waiting()
 
     def pause(self, on: bool) -> None:
-        def change() -> list[Receipt]:
-            self._viewfinder.clear()
-            return [self._outbox.store(one) for one in (self._monitor.pause() if on else self._monitor.resume())]
+        self._change_state(lambda: self._monitor.pause() if on else self._monitor.resume())
 
-        receipts = self._in_loop(change)
-        if not _soon(lambda: all(receipt.stored for receipt in receipts)):
-            raise UserError("It is done, but the monitor cannot store it, so a restart would undo it. Check its disk.")
+    def stop_recording(self) -> None:
+        self._change_state(lambda: self._monitor.stop_recording())
 
     def preview(self, aim: bool) -> Preview:
         monitor = self._monitor
@@ -130,6 +137,15 @@ class Commands:
     def picture(self) -> bytes:
         snapshot = self._viewfinder.look()
         return snapshot.jpeg if snapshot else b""
+
+    def trace(self) -> bytes:
+        """The throat trace as a PNG. It is kept only while someone keeps asking."""
+        from PIL import Image
+
+        self._trace_until_s = time.monotonic() + _TRACE_WANTED_S
+        trace = self._trace.until(self._run.clock.now().clock_s - self._monitor.origin_s)
+        Image.fromarray(trace.colours()).save(file := io.BytesIO(), "PNG", compress_level=1)
+        return file.getvalue()
 
     def publish(self, message: Message) -> None:
         """It answers once the message is in the journal. One with the same `id` is not stored again."""
@@ -172,6 +188,16 @@ class Commands:
     @property
     def _taking_clips(self) -> bool:
         return time.monotonic() < self._clips_until_s
+
+    def _change_state(self, change: Callable[[], list[Message]]) -> None:
+        def in_loop() -> list[Receipt]:
+            self._viewfinder.clear()
+            self._trace = RecentTrace()
+            return [self._outbox.store(message) for message in change()]
+
+        receipts = self._in_loop(in_loop)
+        if not _soon(lambda: all(receipt.stored for receipt in receipts)):
+            raise UserError("It is done, but the monitor cannot store it, so a restart would undo it. Check its disk.")
 
     def _request_clip(self, why: str, start_s: float, end_s: float) -> None:
         journal_id, origin_s = self._outbox.journal_id, self._monitor.origin_s

@@ -5,6 +5,8 @@ import math
 import threading
 import time
 from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
 
 from swallow_core.errors import UserError
 from swallow_daemon.config import Config
@@ -61,9 +63,7 @@ class HomeLink:
         return not self.ready.is_set() or bool(self.child and not self.child.finished)
 
     def configure(self, config: Config, http_keys: HttpKeys | None) -> None:
-        site = config.model_dump(mode="json", include=set(SiteConfig.model_fields))
-        site["state_dir"] = str(config.state_dir.resolve())
-        site["http"]["keys"] = config.http.keys and str(config.http.keys.resolve())
+        site = _with_whole_paths(config.model_dump(include=set(SiteConfig.model_fields)))
         self._own_home = (site, config.device, http_keys) if config.care.enabled else None
         if not self._thread.ident:
             self._thread.start()
@@ -138,3 +138,14 @@ class HomeLink:
     def _send_through(self, sockets: EventSockets | None) -> None:
         with self._sending:
             self._sockets = sockets
+
+
+def _with_whole_paths(value: Any) -> Any:
+    """As JSON can hold it, for a process with another working folder."""
+    if isinstance(value, dict):
+        return {name: _with_whole_paths(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_with_whole_paths(part) for part in value]
+    if isinstance(value, Path):
+        return str(value.resolve())
+    return value if isinstance(value, int | float | None) else str(value)

@@ -1,4 +1,4 @@
-"""A folder of keys: CURVE's for ZeroMQ, and a certificate, a token and a password for HTTP."""
+"""A folder of keys: CURVE's for ZeroMQ, and a certificate and a token for HTTP."""
 
 import hashlib
 import os
@@ -24,7 +24,6 @@ PASSWORD = "password.sha256"
 _MAX_BYTES = 16 << 10
 _SHORTEST_TOKEN = 16
 _PEM_BEGIN, _PEM_END = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
-_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # Easy to type on a tablet, and none looks like another.
 _SERVICE_USER = "swallowd"
 
 
@@ -53,7 +52,7 @@ class HttpKeys:
     folder: Path
     token: str
     password_hash: str | None
-    """Without one, nobody can log in to the page."""
+    """Of the shared password of version 0.1.0, which now only makes the first manager."""
     digest: str
     """Changes with the certificate, so that a reload notices."""
 
@@ -109,15 +108,8 @@ def make_keys(folder: Path, clients: Sequence[str], hosts: Sequence[str]) -> lis
     return made
 
 
-def new_password(folder: Path) -> str:
-    password = "-".join("".join(secrets.choice(_LETTERS) for _ in range(4)) for _ in range(4))
-    (folder / PASSWORD).touch(0o600)
-    atomic.write(folder / PASSWORD, password_hash(password))
-    return password
-
-
 def password_hash(password: str) -> str:
-    """Passwords are made here, with 72 random bits, so no slow hash is needed."""
+    """For codes that swallowd has made at random, which need no slow hash."""
     return hashlib.sha256(re.sub(r"[\s-]", "", password.lower()).encode()).hexdigest()
 
 

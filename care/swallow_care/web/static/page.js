@@ -13,7 +13,9 @@ const SILENT = {
 
 const byId = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const seat = document.querySelector("header").dataset.seat;
+const { seat, locksAfter } = document.querySelector("header").dataset;
+const locked = "locked" in document.querySelector("header").dataset;
+let touchedMs = performance.now();
 let heardMs = performance.now();
 let latest = null;
 
@@ -27,6 +29,9 @@ function draw() {
   if (!latest && !silent) return;
   const live = silent ? SILENT : latest;
   document.body.classList.toggle("silent", silent);
+  // A home that does not answer cannot lock the page, so it hides itself.
+  document.body.classList.toggle("abandoned", silent && performance.now() - touchedMs > 1000 * locksAfter);
+  sound(silent ? ["silent"] : latest.alerts);
   const trouble = live.tone === "bad" && !byId("state") ? `${live.title}. ${live.text}` : live.problem ?? "";
   byId("down").hidden = !trouble;
   say("down", trouble);
@@ -34,7 +39,9 @@ function draw() {
     byId("state").className = `state ${live.tone}`;
     say("state-title", live.title);
     say("state-text", live.text);
-    byId("pause").value = live.state === "paused" ? "no" : "yes";
+    const pauses = live.state === "paused" ? "no" : "yes";
+    if (byId("pause").value !== pauses) guard();
+    byId("pause").value = pauses;
     say("pause", live.state === "paused" ? "Resume" : "Pause");
     drawSeat(live);
     drawTrace(live);
@@ -59,6 +66,7 @@ function seatWords(live) {
 
 function drawSeat(live) {
   say("seat", seatWords(live));
+  say("levels", live.levels ?? "");
   byId("who").classList.toggle("asking", Boolean(live.asking));
   for (const button of document.querySelectorAll(".seat")) {
     button.setAttribute("aria-pressed", button.value === String(live.resident_id));
@@ -89,8 +97,8 @@ function drawTrace(live) {
 }
 
 async function ask(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(SILENCE_MS) });
-  if (response.status === 401) location.replace("/login");
+  const response = await fetch(path, { signal: AbortSignal.timeout(SILENCE_MS), headers: { "X-Background": "1" } });
+  if (response.status === 401) location.replace(`/login?next=${encodeURIComponent(locked ? "/" : location.pathname + location.search)}`);
   if (!response.ok) throw new Error(response.statusText);
   return response;
 }
@@ -99,16 +107,27 @@ async function ask(path) {
 const lastFetched = new Map([...document.querySelectorAll("[data-follows]")].map((part) => [part.id, part.outerHTML]));
 let alertsShown = null;
 
+function replaceKeepingInput(part, fresh) {
+  const focused = document.activeElement.id;
+  const typed = [...part.querySelectorAll("input[id]")].map((field) => [field.id, field.value]);
+  part.replaceWith(fresh);
+  for (const [id, value] of typed) if (byId(id)) byId(id).value = value;
+  byId(focused)?.focus();
+  if (fresh.querySelector("[data-guarded]")) guard();
+}
+
 async function followParts(alertIds) {
-  byId("alert-count").hidden = !alertIds.length;
-  say("alert-count", String(alertIds.length));
+  if (!locked) {
+    byId("alert-count").hidden = !alertIds.length;
+    say("alert-count", String(alertIds.length));
+  }
   if (!lastFetched.size || (alertsShown === alertIds.join() && !document.querySelector("[data-follows=always]"))) return;
   const page = new DOMParser().parseFromString(await (await ask(location.href)).text(), "text/html");
   for (const [id, html] of lastFetched) {
     const fresh = page.getElementById(id);
     if (fresh && fresh.outerHTML !== html) {
       lastFetched.set(id, fresh.outerHTML);
-      byId(id).replaceWith(fresh);
+      replaceKeepingInput(byId(id), fresh);
     }
   }
   alertsShown = alertIds.join();
@@ -119,7 +138,7 @@ async function follow() {
   const wanted = view ? "&aim=1" : byId("state") ? "&trace=1" : "";
   for (;;) {
     try {
-      latest = await (await ask(`/live.json?seat=${seat}${wanted}`)).json();
+      latest = await (await ask(locked ? "/states.json" : `/live.json?seat=${seat}${wanted}`)).json();
       heardMs = performance.now();
       if (latest.advice) {
         const picture = await createImageBitmap(await (await ask(`/view.jpg?seat=${seat}`)).blob());
@@ -136,11 +155,24 @@ async function follow() {
   }
 }
 
+async function followThroat(canvas) {
+  for (;;) {
+    try {
+      const picture = await createImageBitmap(await (await ask(`/trace.png?seat=${seat}`)).blob());
+      canvas.getContext("2d").drawImage(picture, 0, 0);
+      picture.close();
+    } catch {
+      canvas.getContext("2d").clearRect(0, 0, canvas.width, canvas.height);
+    }
+    await sleep(500);
+  }
+}
+
 async function followTimer() {
   const length = Number(byId("timer").dataset.seconds);
   for (;;) {
     try {
-      const test = await (await ask(`${location.pathname}.json`)).json();
+      const test = await (await fetch(`${location.pathname}.json`)).json(); // A running test keeps the page awake.
       if (test.over) return location.replace(location.pathname);
       const elapsed = test.elapsed_s;
       say("cue", elapsed < 0 ? "Get ready" : test.stopped ? "Stop" : "Go");
@@ -180,4 +212,6 @@ follow();
 setInterval(draw, 200);
 if (byId("clip")) playClip(byId("clip"));
 if (byId("timer")) followTimer();
+if (byId("throat")) followThroat(byId("throat"));
+for (const gesture of ["pointerdown", "keydown"]) addEventListener(gesture, () => (touchedMs = performance.now()));
 byId("find")?.addEventListener("input", findName);

@@ -3,8 +3,9 @@
 from django.http import HttpResponse, JsonResponse
 from pydantic import ValidationError
 
-from swallow_care.records import erasures, pairing
+from swallow_care.records import history, pairing
 from swallow_care.records.models import Monitor
+from swallow_care.records.rights import erasures
 from swallow_care.web.request import Request, done
 from swallow_core.errors import UserError
 from swallow_daemon.home_link.joining import Invitation, JoinRequest
@@ -20,14 +21,21 @@ def listing(request: Request, invitation: Invitation | None = None) -> HttpRespo
     return request.page("monitors.html", monitors=monitors, seats=seats, owing=owing, invitation=invitation)
 
 
-def change(request: Request) -> HttpResponse:
+def invite(request: Request) -> HttpResponse:
     if request.home.lone:
         raise UserError(_LONE)
-    if request.text("action") == "invite":
-        url = f"{request.scheme}://{request.headers['Host']}"
-        return listing(request, pairing.invite(url, request.home.keys, request.now_s))
+    history.note(request.who, "added", "an invitation for a monitor")
+    return listing(
+        request, pairing.invite(f"{request.scheme}://{request.headers['Host']}", request.home.keys, request.now_s)
+    )
+
+
+def remove(request: Request) -> HttpResponse:
+    if request.home.lone:
+        raise UserError(_LONE)
     with request.home.recorder.at_seat(request.seat.monitor.id) as seat:
         pairing.remove(seat)
+        history.note(request.who, "erased", f"the pairing of {seat.monitor.name}")
     return done("/monitors")
 
 

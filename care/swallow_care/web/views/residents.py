@@ -1,20 +1,27 @@
 """Residents, their reports and their data."""
 
 import tempfile
+from urllib.parse import urlencode
 
+from django.core import signing
 from django.db import transaction
 from django.http import FileResponse, HttpResponse, HttpResponseBase
 
 from swallow_care.monitors import reaching
-from swallow_care.records import bedside_tests, database, residents
-from swallow_care.records.models import Meal, Monitor
+from swallow_care.records import bedside_tests, database, history, residents
+from swallow_care.records.database import NotFoundError
+from swallow_care.records.models import Entry, Meal, Monitor
+from swallow_care.web import forms
 from swallow_care.web.report import referral_csv, referral_html
 from swallow_care.web.request import Request, done
 from swallow_care.web.views.meals import meal_list
 from swallow_core.errors import UserError
 
+_RESIDENT = "a resident's record"
+
 
 def listing(request: Request) -> HttpResponse:
+    history.note(request.who, "viewed", "the list of residents")
     return request.page("residents.html", residents=residents.everyone(), models=_models_in_use(request))
 
 
@@ -22,19 +29,22 @@ def listing(request: Request) -> HttpResponse:
 def add(request: Request) -> HttpResponse:
     simulated = {seat.input for seat in request.seats} == {"simulated"} or bool(request.text("simulated"))
     resident = residents.add(request.text("name"), request.text("consent"), request.now_s, simulated=simulated)
-    residents.set_details(resident, texture=request.number("texture"), keep_clips=bool(request.text("clips")))
+    residents.set_details(resident, _details(request), request.now_s)
+    history.note(request.who, "added", _RESIDENT, resident, forms.changes({}, forms.resident_fields(resident)))
     return done(f"/residents/{resident.id}")
 
 
 def one(request: Request, number: int) -> HttpResponse:
     resident = residents.find(number)
-    history = residents.history(resident)
+    past = residents.history(resident)
+    history.note(request.who, "viewed", _RESIDENT, resident)
     return request.page(
         "resident.html",
         resident=resident,
-        history=history,
-        found=history.trends(request.now_s),
+        history=past,
+        found=past.trends(request.now_s),
         tests=bedside_tests.results(resident),
+        advice=resident.advice_set.order_by("-id")[:20],
         models=_models_in_use(request),
         others=[other for other in residents.everyone() if other != resident and other.simulated == resident.simulated],
         **meal_list(request, Meal.objects.filter(resident=resident)),
@@ -42,42 +52,99 @@ def one(request: Request, number: int) -> HttpResponse:
 
 
 def change(request: Request, number: int) -> HttpResponse:
-    resident, action = residents.find(number), request.text("action")
-    if action == "erase":
-        if residents.named(request.text("name")) != resident:
-            raise UserError("Nothing was erased. Type their pseudonym to confirm.")
-        return request.page("erased.html", text=reaching.erase(resident))
-    if action == "baseline":
-        residents.reset_baseline(resident, request.now_s)
-    elif action == "details":
-        residents.set_details(resident, texture=request.number("texture"), keep_clips=bool(request.text("clips")))
-    elif action == "same" and (other := request.number("other")):
-        residents.combine(kept := residents.find(other), resident)
-        resident = kept
-    elif action == "same":
-        resident.merged_from = ""
-        resident.save(update_fields=["merged_from"])
-    return done(f"/residents/{resident.id}")
+    with transaction.atomic():
+        resident = residents.find(number)
+        before = forms.resident_fields(resident)
+        forms.require_fresh(request, before, Entry.objects.filter(resident=resident, subject=_RESIDENT))
+        residents.set_details(resident, _details(request), request.now_s)
+        if changes := forms.changes(before, forms.resident_fields(resident)):
+            history.note(request.who, "changed", _RESIDENT, resident, changes)
+    return done(f"/residents/{number}?saved=1")
+
+
+@transaction.atomic
+def reset_baseline(request: Request, number: int) -> HttpResponse:
+    resident = residents.find(number)
+    if not request.text("sure"):
+        raise UserError("Nothing was reset. Tick the box to confirm it.")
+    earlier = request.local.day(resident.baseline_from_s) if resident.baseline_from_s else "their first meal"
+    residents.reset_baseline(resident, request.now_s)
+    history.note(
+        request.who, "changed", "a baseline", resident, {"Baseline from": (earlier, request.local.day(request.now_s))}
+    )
+    return done(f"/residents/{number}?saved=1")
+
+
+@transaction.atomic
+def same_person(request: Request, number: int) -> HttpResponse:
+    resident = residents.find(number)
+    if other := request.number("other"):
+        kept = residents.find(other)
+        history.note(request.who, "changed", _RESIDENT, kept, {"Joined with": ("", resident.name)})
+        residents.combine(kept, resident, request.now_s)
+        return done(f"/residents/{kept.id}?saved=1")
+    resident.merged_from = ""
+    resident.save(update_fields=["merged_from"])
+    return done(f"/residents/{number}?saved=1")
+
+
+@transaction.atomic
+def advise(request: Request, number: int) -> HttpResponse:
+    resident, by_therapist = residents.find(number), request.may(frozenset({"therapist"}))
+    residents.add_advice(resident, request.who, request.text("advice"), request.now_s, by_therapist=by_therapist)
+    history.note(request.who, "added", "advice", resident, {"Advice": ("", request.text("advice"))})
+    return done(f"/residents/{number}?saved=1#advice")
+
+
+def erase(request: Request, number: int) -> HttpResponse:
+    resident = residents.find(number)
+    if residents.named(request.text("confirmation")) != resident:
+        raise UserError("Nothing was erased. Type their pseudonym to confirm.")
+    return done(f"/erased?{urlencode({'outcome': signing.dumps(reaching.erase(resident, request.who))})}")
+
+
+def erased(request: Request) -> HttpResponse:
+    try:
+        return request.page("erased.html", text=signing.loads(request.text("outcome")))
+    except signing.BadSignature:
+        raise NotFoundError("There is no such page.") from None
 
 
 def report(request: Request, number: int) -> HttpResponse:
-    return HttpResponse(referral_html(residents.find(number), _days(request), request.now_s, request.local))
+    resident = residents.find(number)
+    history.note(request.who, "exported", "a referral summary", resident)
+    return HttpResponse(referral_html(resident, _days(request), request.now_s, request.local, on_the_page=True))
 
 
 def spreadsheet(request: Request, number: int) -> HttpResponse:
-    content = referral_csv(residents.find(number), _days(request), request.now_s, request.local)
+    resident = residents.find(number)
+    history.note(request.who, "exported", "meals as CSV", resident)
     headers = {"Content-Disposition": f'attachment; filename="resident-{number}-meals.csv"'}
+    content = referral_csv(resident, _days(request), request.now_s, request.local)
     return HttpResponse(content, "text/csv; charset=utf-8", headers=headers)
 
 
 def export(request: Request, number: int) -> HttpResponseBase:
     resident = residents.find(number)
     file = tempfile.TemporaryFile(dir=database.state_dir())  # noqa: SIM115 The response closes it.
-    reaching.export(resident, file, request.local)
+    reaching.export(resident, file, request.local, request.who)
     file.seek(0)
     response = FileResponse(file, as_attachment=True, filename=f"resident-{number}.zip")
     response.block_size = 1 << 16
     return response
+
+
+def _details(request: Request) -> residents.Details:
+    return residents.Details(
+        name=request.text("name"),
+        consent=request.text("consent"),
+        identifier=request.text("identifier"),
+        texture=request.number("texture"),
+        drink_level=request.number("drink_level"),
+        clips=bool(request.text("clips")),
+        withdrawn=bool(request.text("withdrawn")),
+        archived=bool(request.text("archived")),
+    )
 
 
 def _days(request: Request) -> int:

@@ -4,11 +4,13 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from django.db import transaction
 from django.http import HttpResponse, JsonResponse
 
 from swallow_care.policy.meals import KINDS
-from swallow_care.records import alerts, residents, sittings
-from swallow_care.records.models import Meal, Sitting
+from swallow_care.records import alerts, diary, history, residents, sittings
+from swallow_care.records.models import Meal, Observation, Sitting
+from swallow_care.web.rendering import levels
 from swallow_care.web.request import Request, done
 from swallow_care.web.seat_state import SeatState
 from swallow_core.errors import UserError
@@ -17,34 +19,87 @@ from swallow_daemon.messages import happened_s
 _ALERTS_SHOWN = 30
 
 
+def alerts_by_seat() -> dict[int, list[str]]:
+    rules = defaultdict(list)
+    for number, rule in alerts.waiting().values_list("monitor", "rule"):
+        rules[number].append(rule)
+    return rules
+
+
 def first_page(request: Request) -> HttpResponse:
     waiting = alerts.waiting()
     if seat := request.chosen_seat:
-        accepted = [resident for resident in residents.everyone() if resident.accepts(seat.input)]
+        accepted = [resident for resident in residents.present() if resident.accepts(seat.input)]
         here = waiting if seat.lone else waiting.filter(monitor=seat.monitor)
-        return request.page("now.html", residents=accepted, waiting=here[:_ALERTS_SHOWN])
+        noted = Observation.objects.filter(id=request.number("noted") or 0).first()
+        return request.page("now.html", residents=accepted, waiting=here[:_ALERTS_SHOWN], noted=noted)
     seated = {one.monitor_id: one for one in Sitting.objects.filter(to_s=None).select_related("resident")}
     eating = {meal.monitor_id: meal for meal in Meal.objects.filter(under_way=True).order_by("from_s")}
-    rules = defaultdict(list)
-    for number, rule in waiting.values_list("monitor", "rule"):
-        rules[number].append(rule)
-    return request.page("seats.html", seated=seated, eating=eating, rules=rules, waiting=waiting[:_ALERTS_SHOWN])
+    return request.page(
+        "seats.html", seated=seated, eating=eating, rules=alerts_by_seat(), waiting=waiting[:_ALERTS_SHOWN]
+    )
 
 
 def choose(request: Request) -> HttpResponse:
-    seat, number = request.seat, request.number("resident")
+    seat = request.seat
+    resident = residents.find(number) if (number := request.number("resident")) else None
+    if resident and resident.withdrawn_s is not None:
+        return stop_recording(request)
     if not seat.connection.live:
         raise UserError("The monitor is not answering, so nobody can be seen in the seat.")
     with request.home.recorder.at_seat(seat.monitor.id) as records:
-        if number:
-            records.name(residents.find(number))
+        earlier = sitting.resident if (sitting := sittings.current(seat.monitor.id)) else None
+        if resident:
+            records.name(resident)
         else:
             records.someone_else()
+        changes = {"In the seat": (earlier.name if earlier else "", resident.name if resident else "someone else")}
+        history.note(request.who, "changed", f"the seat {seat.monitor.name}", resident, changes, other=earlier)
     return done(f"/{seat.query}")
 
 
 def pause(request: Request) -> HttpResponse:
-    request.seat.connection.remote.pause(request.text("pause") == "yes")
+    seat, on = request.seat, request.text("pause") == "yes"
+    seat.connection.remote.pause(on)
+    return _noted(request, seat, "paused" if on else "resumed")
+
+
+def stop_recording(request: Request) -> HttpResponse:
+    seat = request.seat
+    seat.connection.remote.stop_recording()
+    return _noted(request, seat, "not recording until the seat is empty")
+
+
+def _noted(request: Request, seat: SeatState, what: str) -> HttpResponse:
+    history.note(request.who, "changed", f"the seat {seat.monitor.name}", None, {"Monitoring": ("", what)})
+    return done(f"/{seat.query}")
+
+
+def observe(request: Request) -> HttpResponse:
+    seat = request.seat
+    with request.home.recorder.at_seat(seat.monitor.id) as records:
+        observation = diary.observe(records, request.text("sign"))
+        history.note(
+            request.who,
+            "added",
+            "a sign at a meal",
+            observation.resident,
+            {"Sign": ("", diary.SIGNS[observation.sign])},
+        )
+    return done(f"/?seat={seat.monitor.id}&noted={observation.id}")
+
+
+@transaction.atomic
+def take_back(request: Request) -> HttpResponse:
+    for observation in Observation.objects.filter(id=request.number("noted") or 0):
+        history.note(
+            request.who,
+            "erased",
+            "a sign at a meal",
+            observation.resident,
+            {"Sign": (diary.SIGNS[observation.sign], "")},
+        )
+        observation.delete()
     return done(f"/{request.seat.query}")
 
 
@@ -63,9 +118,24 @@ def picture(request: Request) -> HttpResponse:
     return HttpResponse(status=204)
 
 
+def trace(request: Request) -> HttpResponse:
+    with suppress(UserError):
+        return HttpResponse(request.seat.connection.remote.trace(), "image/png")
+    return HttpResponse(status=204)
+
+
+def states(request: Request) -> HttpResponse:
+    """What any page needs to sound its alerts, even a locked one."""
+    return JsonResponse(_for_any_page(request))
+
+
+def _for_any_page(request: Request) -> dict[str, Any]:
+    return {"problem": request.home.problem, "alerts": list(alerts.waiting().values_list("id", flat=True))}
+
+
 def live(request: Request) -> HttpResponse:
     """What the pages' script asks for, several times a second."""
-    answer = {"problem": request.home.problem, "alerts": list(alerts.waiting().values_list("id", flat=True))}
+    answer = _for_any_page(request)
     if seat := request.chosen_seat:
         answer |= _about(seat, request) | {"problem": answer["problem"] or seat.problem}
     return JsonResponse(answer)
@@ -84,6 +154,7 @@ def _about(seat: SeatState, request: Request) -> dict[str, Any]:
         "state": seat.state,
         **seat.words._asdict(),
         "resident": resident and resident.name,
+        "levels": resident and levels(resident),
         "resident_id": resident and resident.id,
         "verified": bool(resident and status.get("model") in resident.verified_models),
         "asking": bool(sitting and not resident and not sitting.erased),

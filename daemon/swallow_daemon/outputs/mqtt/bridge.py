@@ -11,12 +11,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 
+from pydantic import BaseModel, Field, ValidationError
+
 from swallow_core import atomic
 from swallow_daemon.clock import Moment
 from swallow_daemon.journal import database
 from swallow_daemon.journal.keeper import Journal
 from swallow_daemon.journal.outbox import MOST_HELD
-from swallow_daemon.messages import CHEWS, LATE_AFTER_S, Message
+from swallow_daemon.messages import CHEWS, LATE_AFTER_S, REQUEST, Message
 from swallow_daemon.outputs.mqtt.connection import Broker, ClosingError, Connection
 from swallow_daemon.outputs.mqtt.home_assistant import discovery
 
@@ -25,9 +27,16 @@ log = logging.getLogger(__name__)
 Position = dict[str, int]
 """The last `seq` that was dealt with from each journal, as in the client."""
 
+_MOST_REQUESTS, _MAX_REQUEST_BYTES = 20, 4096  # In each second.
 _STATE_EVERY_S = 10.0
 _RETRY_EVERY_S = 5.0
 _POSITION_FILE, _BEHIND_FILE = "mqtt.json", "mqtt-refused.json"
+
+
+class Acknowledgement(BaseModel):
+    alert: int = Field(ge=1, lt=1 << 31)
+    by: str = Field(min_length=1, max_length=60)
+    done: str = Field("", max_length=300)
 
 
 class Bridge:
@@ -38,6 +47,8 @@ class Bridge:
         self._connection: Connection | None = None
         self._status: Message | None = None
         self._open_alerts: list[str] | None = None
+        self.requests: deque[Acknowledgement] = deque(maxlen=_MOST_REQUESTS)
+        """The frame loop takes them."""
         self._unstored: deque[Message] = deque(maxlen=MOST_HELD)
         self._accepted_ids: dict[str, None] = {}
         """The latest, so that a message that went out before it was stored does not go out again."""
@@ -82,6 +93,12 @@ class Bridge:
             self._news.set()
             self._thread.join(3)
 
+    def _on_request(self, payload: bytes) -> None:
+        try:
+            self.requests.append(Acknowledgement.model_validate_json(payload[:_MAX_REQUEST_BYTES]))
+        except ValidationError:
+            log.warning('An acknowledgement over MQTT was refused. Send {"alert": N, "by": "...", "done": "..."}.')
+
     def _run(self, broker: Broker) -> None:
         # Other characters mean something in a topic, or to Home Assistant.
         slug = re.sub(r"[^A-Za-z0-9_-]", "_", self._device)
@@ -91,7 +108,7 @@ class Bridge:
         entities = discovery(self._device, slug, self._topic) if broker.config.home_assistant else {}
         announcements = {topic: json.dumps(entity) for topic, entity in entities.items()}
         self._load_positions()
-        self._connection = connection = Connection(broker, self._topic, self._closing, self._news.set)
+        self._connection = connection = Connection(broker, self._topic, self._closing, self._news.set, self._on_request)
         with closing(connection), suppress(ClosingError):
             while True:
                 last_round = self._closing.is_set()
@@ -171,7 +188,7 @@ class Bridge:
     def _deliver(self, messages: Sequence[Message]) -> list[Message]:
         """Returns those that the broker refused."""
         assert self._connection
-        messages = [m for m in messages if m["type"] != CHEWS and m.get("id") not in self._accepted_ids]
+        messages = [m for m in messages if m["type"] not in (CHEWS, REQUEST) and m.get("id") not in self._accepted_ids]
         now = self._journal.clock.now()
         outgoing = [(f"{self._topic}/{m['type']}", json.dumps(_marked_if_late(m, now))) for m in messages]
         refused = []

@@ -48,7 +48,14 @@ class ClosingError(Exception):
 
 
 class Connection:
-    def __init__(self, broker: Broker, topic: str, closing: threading.Event, on_connect: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        broker: Broker,
+        topic: str,
+        closing: threading.Event,
+        on_connect: Callable[[], object],
+        on_request: Callable[[bytes], None],
+    ) -> None:
         from paho.mqtt.client import Client
         from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
@@ -64,6 +71,9 @@ class Connection:
         self._client = client = Client(CallbackAPIVersion.VERSION2, topic, protocol=protocol)
         client.on_connect, client.on_publish = self._connected, self._acknowledged
         client.on_disconnect = client.on_connect_fail = self._lost
+        self._request_topic = f"{topic}/acknowledge" if broker.config.acknowledge else None
+        # A retained one would be carried out again at each connection.
+        client.on_message = lambda client, data, message: None if message.retain else on_request(bytes(message.payload))
         client.will_set(self.availability_topic, "offline", 1, retain=True)
         client.reconnect_delay_set(1, 15)
         if tls := broker.tls():
@@ -114,6 +124,8 @@ class Connection:
             self._complain(f"The MQTT broker refuses us: {reason}. {cure}")
         else:
             log.info("Connected to the MQTT broker.")
+            if self._request_topic:
+                client.subscribe(self._request_topic, 1)
             self.sessions += 1
             self._most_in_flight = min(getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT), _MOST_IN_FLIGHT)
             self.connected, self._complaint = True, None

@@ -11,19 +11,23 @@ from django.db import transaction
 from django.db.models import ForeignKey, Model
 
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import clips, database, erasures, personal_data, residents
+from swallow_care.records import clips, database, residents
 from swallow_care.records.models import (
+    Advice,
     Alert,
     BedsideTest,
     Clip,
+    Entry,
     FixedBaseline,
     Meal,
     MealRecord,
     Monitor,
+    Observation,
     Publication,
     Resident,
     Sitting,
 )
+from swallow_care.records.rights import erasures, personal_data
 from swallow_care.records.seats import seat_records
 from swallow_core.errors import UserError
 from swallow_daemon.journal import database as sqlite_files
@@ -40,6 +44,9 @@ _TABLES: tuple[type[Model], ...] = (
     BedsideTest,
     Clip,
     Publication,
+    Observation,
+    Advice,
+    Entry,
 )
 
 
@@ -118,7 +125,8 @@ def _insert(rows: dict[type[Model], list[Any]], numbers: dict[tuple[Any, int], i
             row.pk = None if table is not MealRecord else old
             for field in table._meta.concrete_fields:
                 if isinstance(field, ForeignKey) and (target := getattr(row, field.attname)) is not None:
-                    setattr(row, field.attname, numbers[field.related_model, target])
+                    # Only a repeat may point at a row that comes later, and it then stands alone.
+                    setattr(row, field.attname, numbers.get((field.related_model, target)))
             if table is Publication and row.unsent and row.alert_id:
                 row.unsent["alert"] = row.alert_id
             row.save(force_insert=True)

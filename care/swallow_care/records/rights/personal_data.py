@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,20 +13,26 @@ from django.db.models import Model, Q
 from django.forms import model_to_dict
 
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import clips, database, erasures
+from swallow_care.records import clips, database, history
 from swallow_care.records.models import (
     FIGURES,
+    Advice,
     Alert,
     BedsideTest,
     Clip,
+    Entry,
     FixedBaseline,
     Meal,
     Monitor,
+    Observation,
     Publication,
+    Removal,
     Resident,
     Sitting,
 )
-from swallow_care.records.spreadsheet import meals_csv
+from swallow_care.records.publishing import publish_erasure
+from swallow_care.records.rights import erasures
+from swallow_care.records.rights.spreadsheet import meals_csv
 from swallow_daemon.journal.erasing import Selection, Span
 
 
@@ -58,6 +65,9 @@ def write_records(archive: zipfile.ZipFile, resident: Resident, local: LocalTime
         "baselines": [_fields(one) for one in FixedBaseline.objects.filter(resident=resident)],
         "alerts": [_fields(one) | {"kind": one.rule} for one in Alert.objects.filter(resident=resident, raised=True)],
         "tests": [_fields(one) for one in BedsideTest.objects.filter(resident=resident)],
+        "observations": [_fields(one) for one in Observation.objects.filter(resident=resident)],
+        "advice": [_fields(one) for one in Advice.objects.filter(resident=resident)],
+        "history": [_fields(one) for one in Entry.objects.filter(resident=resident, other=None)],
         "clips": [_fields(one) | {"id": one.uid} for one in their_clips],
     }
     archive.writestr("records.json", json.dumps(records, ensure_ascii=False))
@@ -70,13 +80,17 @@ def erase(people: Iterable[Resident]) -> None:
     """They go on the list of erasures first, so that one that is cut short is finished at the next start."""
     for resident in people:
         with transaction.atomic():
-            erasures.add(messages_about(resident, to_hand_over=False), [resident.uid, *resident.former_uids])
+            selections = messages_about(resident, to_hand_over=False)
+            erasures.add(selections, [resident.uid, *resident.former_uids])
             clips.delete(Clip.objects.filter(resident=resident).defer("strip"))
             clips.delete_strays([database.state_dir() / clips.WAITING, clips.folder_of(resident)], older_than_s=0)
             # A meal that is still being found would otherwise be stored again, as nobody's.
             recent = Q(to_s=None) | Q(monitor__in=Meal.objects.filter(under_way=True).values("monitor"))
             for sitting in Sitting.objects.filter(recent, resident=resident).order_by("-start_s")[:20]:
                 Sitting.objects.filter(id=sitting.id).update(resident=None, erased=True, unclaimed_s=sitting.start_s)
+            history.blank(history.about(resident))
+            Removal.objects.create(type="resident", item=str(resident.id), why="erased", time_s=time.time())
+            publish_erasure(resident.id, Monitor.objects.filter(uid__in=list(selections)).values_list("id", flat=True))
             resident.delete()
     shutil.rmtree(database.state_dir() / database.BEFORE_UPGRADE, ignore_errors=True)
     database.scrub()
@@ -99,10 +113,10 @@ def _heard_until_s(monitor: str) -> float:
 
 
 def _fields(row: Model) -> dict[str, Any]:
-    return model_to_dict(row, exclude=["strip", "uid", "former_uids"])
+    return model_to_dict(row, exclude=["strip", "changed_s", "uid", "former_uids"])
 
 
 def _meal_fields(meal: Meal) -> dict[str, Any]:
     record = meal.read_record()
     own = {name: value for name, value in _fields(meal).items() if name not in FIGURES}
-    return own | {"id": meal.uid, "figures": vars(meal.figures), "record": record and vars(record)}
+    return own | {"id": meal.uid, "figures": meal.known_figures, "record": record and vars(record)}

@@ -12,9 +12,10 @@ from swallow_care.records import residents
 from swallow_care.records.models import Meal, MealRecord, Monitor, Resident
 
 _MEAL_TIMES = (time(8, 10), time(12, 30), time(17, 20))
+_MEASURE_SPREAD = 0.1  # Between meals, of the length and the rise of a swallow. Days differ by half as much.
 
 
-def simulated_record(rng: random.Random, slowness: float) -> Record:
+def simulated_record(rng: random.Random, slowness: float, length_s: float = 1.3, rise_mm: float = 18) -> Record:
     """At a `slowness` of 1, a mouthful takes about 16 s and 14 chews."""
     seconds, now_s = rng.uniform(12, 24) * 60, 0.0
     swallows, chews = list[Swallow](), list[float]()
@@ -35,13 +36,23 @@ def simulated_record(rng: random.Random, slowness: float) -> Record:
     def visible(time_s: float) -> bool:
         return any(a <= time_s < b for a, b in seen)
 
-    swallows = [swallow for swallow in swallows if visible(swallow.time_s)]
+    swallows = [
+        Swallow(
+            time_s,
+            kind,
+            round(length_s * rng.lognormvariate(0, 0.15), 2),
+            round(rise_mm * rng.lognormvariate(0, 0.2), 1),
+        )
+        for time_s, kind, *_ in swallows
+        if visible(time_s)
+    ]
     return Record(0, swallows, seen, list(filter(visible, chews))).between(0, swallows[-1].time_s + 1)
 
 
 def simulated_resident(name: str, model: str, now_s: float) -> Resident:
     resident = residents.add(name, "Simulated", now_s, simulated=True)
-    resident.texture = 6
+    resident.texture, resident.drink_level = 6, 0
+    resident.texture_s = resident.drink_level_s = now_s
     resident.clips = True
     resident.verified_models = [model]
     resident.save()
@@ -62,12 +73,14 @@ def add_days(
     meals, records = list[Meal](), []
     for back, usual in zip(range(len(slowness), 0, -1), slowness, strict=True):
         usual *= rng.lognormvariate(0, 0.1)
+        sizes = [size * rng.lognormvariate(0, _MEASURE_SPREAD / 2) for size in (1.3, 18)]
         for hour in _MEAL_TIMES:
             meal = Meal(resident=resident, input="simulated", model=resident.verified_models[0])
             meal.start_s = datetime.combine(today - timedelta(back), hour, local.zone).timestamp() + rng.uniform(0, 900)
             meal.texture = resident.texture
             meal.monitor = seats[len(meals) % len(seats)]
-            records.append(record := simulated_record(rng, usual * rng.lognormvariate(0, 0.16)))
+            measures = (size * rng.lognormvariate(0, _MEASURE_SPREAD) for size in sizes)
+            records.append(record := simulated_record(rng, usual * rng.lognormvariate(0, 0.16), *measures))
             meal.figures = record.figures()
             meals.append(meal)
     Meal.objects.bulk_create(meals)

@@ -9,19 +9,26 @@ from swallow_care.policy.local_time import LocalTime
 from swallow_care.records.models import FIGURES, Meal
 from swallow_core.spreadsheets import as_text
 
+_MEASURES = ("length_s", "rise_mm")
+
 
 def meals_csv(meals: Iterable[Meal], local: LocalTime) -> bytes:
     """An empty cell means that too little was seen, and never zero. New columns go at the end."""
     columns: dict[str, Callable[[Meal], object]] = {
         "resident": lambda meal: meal.resident and meal.resident.name,
         "start": lambda meal: local.at(meal.start_s).isoformat(timespec="seconds"),
-        **{name: attrgetter(name) for name in FIGURES},
+        **{name: _figure(name) for name in FIGURES if name not in _MEASURES},
         "verified": lambda meal: "yes" if meal.verified else "no",
         **{name: attrgetter(name) for name in ("texture", "coughing", "help", "note", "input", "model", "kind")},
         "cut_short": lambda meal: "yes" if meal.cut_short else "no",
-        "seat": lambda meal: meal.monitor and meal.monitor.name,
+        "seat": lambda meal: meal.monitor.name if meal.monitor and not meal.by_hand else None,
+        **{name: _figure(name) for name in _MEASURES},
     }
     return table_csv([list(columns), *([cell(meal) for cell in columns.values()] for meal in meals)])
+
+
+def _figure(name: str) -> Callable[[Meal], object]:
+    return lambda meal: meal.known_figures[name]
 
 
 def table_csv(rows: Iterable[Iterable[object]]) -> bytes:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from swallow_care.policy.figures import Figures, Record, Swallow
+from swallow_care.policy.figures import NOTHING_SEEN, Figures, Record, Swallow
 from swallow_care.records import sittings
 from swallow_care.records.models import (
     Alert,
@@ -38,7 +38,7 @@ Row = dict[str, Any]
 
 _TABLES = ("facts", "sittings", "meals", "baselines", "alerts", "tests", "clips", "residents")
 _EDGE_S = 0.001
-_NOTHING_KNOWN = Figures(0, 0, 0, None, None, 0, None, None, None)
+_ONLY_DRINKS = range(3)  # These IDDSI levels.
 
 
 class _Journal:
@@ -80,6 +80,7 @@ def convert(db: sqlite3.Connection, folder: Path) -> None:
     Site.objects.update(believed_s=facts.get("believed_s"), undated_s=facts.get("undated_s"))
     for row in _rows(db, "residents"):
         verified = [model] if (model := row.pop("verified_model")) else []
+        row["drink_level"] = row["texture"] if row["texture"] in _ONLY_DRINKS else None
         Resident.objects.create(**row, uid=_uid("resident", row["id"], row["consent_s"]), verified_models=verified)
     for row in _rows(db, "sittings"):
         if events := journal.between(row["journal"], row["first_seq"], row["last_seq"]):
@@ -118,7 +119,7 @@ def _meal(row: Row, monitor: Monitor, journal: _Journal) -> Meal:
     stored = _parsed(json.loads, row["record"])
     record = _parsed(lambda one: Record(**one | {"swallows": [Swallow(*old[:2]) for old in one["swallows"]]}), stored)
     worked_out = _parsed(Record.figures, record)
-    figures = _parsed(lambda text: Figures(**json.loads(text)), row["figures"]) or worked_out or _NOTHING_KNOWN
+    figures = _parsed(lambda text: Figures(**json.loads(text)), row["figures"]) or worked_out or NOTHING_SEEN
     kept = {name: row[name] for name in ("start_s", "input", "model", "texture", "coughing", "help", "note")}
     meal = Meal(uid=row["id"], resident_id=row["resident"], monitor=monitor, **kept, **vars(figures))
     meal.texture_entered = meal.texture is not None

@@ -1,0 +1,1 @@
+"""The API for other systems in the home."""

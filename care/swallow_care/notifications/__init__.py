@@ -1,0 +1,1 @@
+"""Getting alerts to people who are not looking at the page."""

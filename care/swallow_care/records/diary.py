@@ -1,0 +1,67 @@
+"""What staff record with no camera: a cough or a wet voice, and a meal entered by hand."""
+
+from django.db import transaction
+
+from swallow_care.policy.alerts import COUGHS, coughing_keeps_on
+from swallow_care.policy.figures import NOTHING_SEEN
+from swallow_care.records import alerts, meals, sittings
+from swallow_care.records.models import Entry, Meal, Monitor, Observation, Removal, Resident
+from swallow_care.records.publishing import publish_meal
+from swallow_care.records.seats import SeatRecords
+from swallow_core.errors import UserError
+
+SIGNS = {"cough": "Cough", "wet_voice": "Wet voice"}
+
+_NEAR_S = 120.0
+_LONGEST_MEAL_S = 3 * 3600
+
+
+def observe(seat: SeatRecords, sign: str) -> Observation:
+    """It belongs to whoever is in the seat, even if that is only said later."""
+    sitting = sittings.current(seat.monitor.id)
+    if sign not in SIGNS or not sitting or sitting.erased:
+        raise UserError("Nobody is in the seat, so nothing was recorded. Enter it with the meal instead.")
+    place = {"monitor": seat.monitor, "journal": sitting.journal, "from_s": max(seat.timeline.now_s, sitting.from_s)}
+    observation = Observation.objects.create(sign=sign, resident=sitting.resident, start_s=seat.now_s, **place)
+    check_coughing(sitting.resident, seat.now_s)
+    return observation
+
+
+def observations_in(meal: Meal) -> list[Observation]:
+    near = Observation.objects.filter(start_s__range=(meal.start_s - _NEAR_S, meal.start_s + meal.duration_s + _NEAR_S))
+    return list(near.filter(monitor=meal.monitor, resident=meal.resident).order_by("start_s"))
+
+
+def check_coughing(resident: Resident | None, now_s: float) -> None:
+    if not resident:
+        return
+    since = {"resident": resident, "start_s__gt": now_s - COUGHS.within_s}
+    taps_s = Observation.objects.filter(sign="cough", **since).values_list("start_s", flat=True)
+    meals_s = Meal.objects.filter(coughing__in=meals.COUGHING[1:], **since).values_list("start_s", flat=True)
+    if text := coughing_keeps_on(list(taps_s), list(meals_s), now_s):
+        alerts.raise_for(resident, "coughing", text, sittings.last_seat(resident), now_s)
+
+
+@transaction.atomic
+def enter_meal(resident: Resident, start_s: float, seconds: float, now_s: float) -> Meal:
+    """`meals.annotate` adds the rest, and publishes it."""
+    if not 0 < seconds <= _LONGEST_MEAL_S or not now_s - 30 * 86400 <= start_s <= now_s + 60:
+        raise UserError("Give a start within the last 30 days, and a length of 1 to 180 minutes.")
+    meal = Meal(resident=resident, start_s=start_s, input="simulated" if resident.simulated else "live", kind="")
+    meal.message_type = Meal.BY_HAND
+    meal.figures = NOTHING_SEEN
+    meal.duration_s = seconds
+    meal.monitor = sittings.last_seat(resident) or Monitor.objects.filter(uid=Monitor.OWN).first()
+    meal.save()
+    return meal
+
+
+@transaction.atomic
+def remove_meal(meal: Meal, now_s: float) -> None:
+    if not meal.by_hand:
+        raise UserError("Only a meal that was entered by hand can be removed. Make this one nobody's instead.")
+    meal.publication_set.update(meal=None)
+    publish_meal(meal, removed=True)
+    Removal.objects.create(type="meal", item=meal.uid, why="removed", time_s=now_s)
+    Entry.objects.filter(meal=meal).update(meal=None)
+    meal.delete()
