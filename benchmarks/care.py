@@ -1,6 +1,6 @@
 """Meals, chews, the RSST and the trend alert against simulated truth.
 
-Usage: python benchmarks/care.py [meals] [trends]
+Usage: python benchmarks/care.py [meals] [trends] [rendered]
 """
 
 import sys
@@ -9,17 +9,25 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
+from django.db.models import F
+
 from acts import dine, sit, swallow_on_command, truth_of
 from django_ready import opened
+from helpers import play
 from screenings import screening
+from swallow_care.policy.figures import Record, Swallow
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import bedside_tests, residents
 from swallow_care.records.models import Meal
 from swallow_care.simulated import add_days, simulated_resident
 from swallow_daemon.clock import DAY_S
+from swallow_export.model.folder import Model
+from swallow_export.pipeline.engine import Engine
+from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 
-PEOPLE, RESIDENTS = range(710_000, 710_012), range(720_000, 720_100)
+PEOPLE, RESIDENTS = range(710_000, 710_012), range(720_000, 720_300)
+RENDERED = range(721_000, 721_005)
 
 
 def one_meal(folder, seed):
@@ -60,14 +68,17 @@ def meals(folder):
 def trends(folder):
     now_s, local, rows = time.time(), LocalTime(), []
     with opened(folder, create=True):
-        for name, slowness in {
-            "90 steady days": [1] * 90,
-            "3 days twice as slow": [1] * 10 + [2] * 3,
-            "7 days 1.5 times as slow": [1] * 10 + [1.5] * 7,
+        for name, (slowness, weak_days) in {
+            "90 steady days": ([1] * 90, 0),
+            "3 days twice as slow": ([1] * 10 + [2] * 3, 0),
+            "7 days 1.5 times as slow": ([1] * 10 + [1.5] * 7, 0),
+            "7 days with swallows 20% smaller and 30% longer": ([1] * 17, 7),
         }.items():
             raised = 0
             for seed in RESIDENTS:
                 add_days(resident := simulated_resident("A", "model", 0), slowness, now_s, local, seed)
+                weak = Meal.objects.filter(start_s__gte=local.parse(f"{local.at(now_s - weak_days * DAY_S):%F}"))
+                weak.update(rise_mm=F("rise_mm") * 0.8, length_s=F("length_s") * 1.3)
                 history, days = residents.history(resident), range(len(slowness) - 9)
                 raised += any(history.sustained_change(["model"], now_s - back * DAY_S, local) for back in days)
                 resident.delete()
@@ -75,7 +86,30 @@ def trends(folder):
     print(table(["After a baseline", "Residents with an alert"], rows))
 
 
+def measured_day(engine, seed, day, declined):
+    """The median length and rise that the pipeline finds in 80 s of that day's video."""
+    shares = {"rise_share": 0.7, "length_share": 1.4} if declined else {}
+    found, _ = play(engine, Simulation(Scene(seed, 80, "meal", "home", day, swallowing="impaired", **shares)).frames(2))
+    swallows = [Swallow(one.start_s, one.kind, one.end_s - one.start_s, one.rise_mm) for one in found]
+    figures = Record(80, swallows, [(0, 80)], []).figures()
+    return {"length_s": figures.length_s, "rise_mm": figures.rise_mm}
+
+
+def rendered(folder):
+    """Each day has another posture and camera position. The rates are made up, and do not change."""
+    now_s, local, engine, rows = time.time(), LocalTime(), Engine(Model.load(), "auto"), []
+    with opened(folder, create=True):
+        for seed in RENDERED:
+            add_days(resident := simulated_resident(str(seed), "model", 0), [1] * 13, now_s, local, seed)
+            numbers = list(Meal.objects.filter(resident=resident).order_by("start_s").values_list("id", flat=True))
+            for day in range(13):
+                Meal.objects.filter(id__in=numbers[3 * day :][:3]).update(**measured_day(engine, seed, day, day >= 10))
+            history = residents.history(resident)
+            rows.append([seed, *(history.sustained_change(["model"], now_s - d * DAY_S, local) for d in (3, 0))])
+    print(table(["Resident", "After three steady days", "After three smaller and slower ones"], rows))
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["meals", "trends"]:
+    for part in sys.argv[1:] or ["meals", "trends", "rendered"]:
         with tempfile.TemporaryDirectory() as name:
-            {"meals": meals, "trends": trends}[part](Path(name))
+            {"meals": meals, "trends": trends, "rendered": rendered}[part](Path(name))

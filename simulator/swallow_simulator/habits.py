@@ -56,17 +56,20 @@ class Habits:
     slump_deg: float
     resident: Resident | None = None
 
-    def in_a_home(self, rng: np.random.Generator, swallowing: Swallowing | None, rise_share: float) -> "Habits":
-        """Without `swallowing`, the group is drawn. `rise_share` scales each rise, as a decline would."""
+    def in_a_home(
+        self, rng: np.random.Generator, swallowing: Swallowing | None, rise_share: float, length_share: float
+    ) -> "Habits":
+        """Without `swallowing`, the group is drawn. The shares scale each swallow, as a decline would."""
         drawn = list(_GROUPS)[rng.choice(len(_GROUPS), p=[group.share for group in _GROUPS.values()])]
         swallowing = swallowing or drawn
         group = _GROUPS[swallowing]
         lowest_mm, highest_mm = (rise_share * limit for limit in group.lift_mm)
+        shortest_s, longest_s = (length_share * limit for limit in group.swallow_s)
         dependence = 0.1 if swallowing == "healthy" else 0.35
         resident = Resident(
             swallowing,
             lift_range_mm=(lowest_mm, highest_mm),
-            swallow_range_s=group.swallow_s,
+            swallow_range_s=(shortest_s, longest_s),
             hesitancy=rng.uniform(*group.hesitancy),
             puree=rng.random() < dependence,
             fed=rng.random() < dependence,
@@ -74,7 +77,7 @@ class Habits:
         return replace(
             self,
             lift_mm=rng.uniform(lowest_mm, highest_mm),
-            swallow_s=float(np.exp(rng.uniform(*np.log(group.swallow_s)))),
+            swallow_s=float(np.exp(rng.uniform(*np.log([shortest_s, longest_s])))),
             thrust_mm=self.thrust_mm * rng.uniform(0, 1),
             chew_hz=rng.uniform(0.75, 2.1),
             chew_mm=rng.uniform(4, 18),

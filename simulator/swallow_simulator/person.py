@@ -132,10 +132,12 @@ class Person:
         offsets += outward * (clothes * (rng.uniform(3, 14) + rng.uniform(1, 6) * rough(70)))[:, None]
         return np.asarray(offsets)
 
-    def move_in(self, swallowing: Swallowing | None, rise_share: float, head_forward_mm: float) -> None:
+    def move_in(
+        self, swallowing: Swallowing | None, rise_share: float, length_share: float, head_forward_mm: float
+    ) -> None:
         """Make this person a resident of a care home, with a resident's swallow, skin and clothes."""
         rng, head = np.random.default_rng([self._seed, 3]), self.head
-        self.habits = self.habits.in_a_home(rng, swallowing, rise_share)
+        self.habits = self.habits.in_a_home(rng, swallowing, rise_share, length_share)
         assert self.habits.resident
         self.tags -= {"collar", "bib", "scarf"}
         self.neckwear, worn = outfit(rng, self._neck)

@@ -63,16 +63,19 @@ class Scene:
     """In a home. Without it, the seed decides."""
     rise_share: float = 1.0
     """In a home, scales the rise of each swallow."""
+    length_share: float = 1.0
 
     def __post_init__(self) -> None:
         if self.seed < 0 or self.take < 0:
             raise UserError("A scene's seed and take cannot be negative.")
         if not 0 < self.seconds <= MAX_SECONDS:
             raise UserError(f"A scene lasts more than 0 and at most {MAX_SECONDS} seconds, not {self.seconds:g}.")
-        if self.conditions != "home" and (self.swallowing or self.rise_share != 1):
-            raise UserError("Only residents have a kind of swallowing or a share of its rise. Set conditions to home.")
+        if self.conditions != "home" and (self.swallowing or self.rise_share != 1 or self.length_share != 1):
+            raise UserError("Only residents have a kind of swallowing or a share of its size. Set conditions to home.")
         if not 0 < self.rise_share <= 1.5:
             raise UserError(f"The share of the rise is above 0 and at most 1.5, not {self.rise_share:g}.")
+        if not 0.5 <= self.length_share <= 1.5:
+            raise UserError(f"The share of the length is from 0.5 to 1.5, not {self.length_share:g}.")
 
     @property
     def person(self) -> str:
@@ -104,7 +107,7 @@ class Simulation(Source):
         self.optics = _random_optics(rng) if hard else Optics(Camera(), 165, rng.uniform(0.4, 1), 0.3)
         self.posture = Posture.drawn(rng) if scene.conditions == "home" else None
         if self.posture:
-            self.person.move_in(scene.swallowing, scene.rise_share, self.posture.head_forward_mm)
+            self.person.move_in(scene.swallowing, scene.rise_share, scene.length_share, self.posture.head_forward_mm)
             self.optics = _with_flaws(self.optics, rng)
         self.camera = self.optics.camera
         self.times_s = np.arange(max(round(scene.seconds * self.camera.fps), 1)) / self.camera.fps

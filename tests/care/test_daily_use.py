@@ -18,7 +18,8 @@ COUNT_CHIMES = "() => { window.chimes = 0; const real = chime; chime = (pitches)
 
 
 @pytest.fixture
-def home(tmp_path, request):
+def home(tmp_path, request, device):
+    """After `device`, since Django has other connections inside Playwright's event loop."""
     with HomeProcess(tmp_path / "home", **getattr(request, "param", {})) as home:
         manager = Staff(home.url).log_in(home.state)
         for name in ("Nurse", "Therapist"):
@@ -102,7 +103,7 @@ def test_a_stale_form_is_refused_with_both_peoples_words_and_no_button_drops_wha
 
     second.get_by_label("Note").fill("Tired")
     second.get_by_label("Split into two").fill("6")
-    press(second, "Split")
+    double_tap(second, "Split")
     expect(second.get_by_text("The meal was split")).to_be_visible()
     assert (Meal.objects.get(id=meal.id).note, Meal.objects.count()) == ("Tired", 55)
 

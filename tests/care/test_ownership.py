@@ -223,3 +223,10 @@ def test_reviewed_clips_outlive_records_that_no_longer_know_them(seat, records):
     assert len(list(records.glob("reviewed/A/*"))) == 2
     reaching.erase(Resident.objects.get(), "Manager")
     assert list(records.glob("reviewed/*")) == []
+
+
+def test_a_drink_that_staff_call_a_meal_takes_their_food_level(seat):
+    seat.choose(resident("A", texture=6, drink_level=0)).play(Plot().eat(3, kind="drinking").leave())
+    assert meals("kind", "texture") == [("A", 3, "drink", 0)]
+    editing.annotate(Meal.objects.get(), kind="meal", texture=0, coughing="", helped="", note="")
+    assert meals("kind", "texture") == [("A", 3, "meal", 6)]

@@ -89,7 +89,9 @@ def test_logging_out_ends_the_session_and_wrong_tries_are_limited(tmp_path):
         manager.post("/staff/2", role="carer")
         assert (carer.ask("/meals")[0], Staff(home.url).ask("/meals", Cookie=cookie)[0]) == (401, 200)
         manager.post("/logout")
-        assert Staff(home.url).ask("/meals", Cookie=cookie)[0] == 401
+        manager.post("/login", name="Manager", password=PASSWORD)
+        # An answer to the old cookie leaves the new one alone.
+        assert (manager.ask("/live.json", Cookie=cookie)[0], manager.ask("/live.json")[0]) == (401, 200)
         tries = [manager.ask("/login", {"name": "manager", "password": word})[0] for word in ["wrong"] * 5 + [PASSWORD]]
         assert tries == [400] * 5 + [429]
 

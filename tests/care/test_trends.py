@@ -5,6 +5,7 @@ import io
 import re
 
 import pytest
+from django.db.models import F
 
 from helpers import refusal, swallowd, write_config
 from seats import LONDON, NOW_S
@@ -38,6 +39,15 @@ def test_ninety_steady_days_raise_nothing_and_a_decline_raises_the_alert_on_its_
     history = residents.history(with_days([1.0] * 90 + [2.0] * 3, seed))
     raised = [bool(history.sustained_change(["model"], NOW_S - back * DAY_S, LONDON)) for back in range(93, -1, -1)]
     assert raised == [False] * 93 + [True]
+
+
+def test_swallows_that_grow_smaller_and_slower_at_the_same_rate_raise_the_alert():
+    resident = with_days([1.0] * 13)
+    assert change(resident) is None
+    Meal.objects.filter(start_s__gt=NOW_S - 3.3 * DAY_S).update(
+        rise_mm=F("rise_mm") * 0.7, length_s=F("length_s") * 1.4
+    )
+    assert re.match("Length of a swallow.*Rise of the throat", change(resident))
 
 
 def test_a_trend_compares_like_with_like_and_its_alert_goes_out_through_the_last_seat():

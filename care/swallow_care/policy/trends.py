@@ -18,7 +18,7 @@ FIXED_AFTER_S = 2 * DAY_S  # Staff have this long to correct a meal's owner or t
 
 _FEWEST_MEALS = 3
 _VISIBLE_SHARE = 0.5
-_SUSTAINED_DAYS = 3
+_SUSTAINED = {"three": (3, 1.3), "five": (5, 1.0)}  # Days running, and by how many times the limit.
 _CHANGE_SPREADS = 1.5
 
 
@@ -84,6 +84,13 @@ class Trend:
         return abs(value - mean) > limit
 
 
+class _Reading(NamedTuple):
+    value: float
+    usual: float
+    shift: float
+    """In limits."""
+
+
 class History:
     """One resident's meals, wherever they sat, oldest first."""
 
@@ -113,29 +120,36 @@ class History:
         return found
 
     def sustained_change(self, verified_models: Sequence[str], now_s: float, local: LocalTime) -> str | None:
-        """In words, if a measure lay beyond its limit, on one side, on each of the last three whole days."""
-        today, changes = local.at(now_s).date(), []
+        """In words, if a measure lay far beyond its limit on each of the last few whole days, or beyond it on more."""
+        changes = []
         for name, measure in MEASURES.items():
-            days: dict[date, list[tuple[float, float, float]]] = {
-                today - timedelta(back + 1): [] for back in range(_SUSTAINED_DAYS)
-            }
-            for group, baseline in self.baselines.items():
-                if group.model not in verified_models or name not in baseline.measures:
-                    continue
-                mean, limit = baseline.measures[name]
-                for point in _within(self._groups.get(group, []), now_s, _SUSTAINED_DAYS + 2):
-                    if point.start_s > baseline.until_s and (value := getattr(point.figures, name)) is not None:
-                        days.get(local.at(point.start_s).date(), []).append(((value - mean) / limit, value, mean))
-            shifts = [fmean(meal[0] for meal in meals) if meals else 0 for meals in days.values()]
-            if min(shifts) > 1 or max(shifts) < -1:
-                now, usual = (fmean(meal[part] for meals in days.values() for meal in meals) for part in (1, 2))
-                changes.append(
-                    f"{measure.title}: {now:{measure.form}} over the last three days, against a baseline of "
-                    f"{usual:{measure.form}}."
-                )
+            days = self._last_days(name, verified_models, now_s, local)
+            shifts = [fmean(meal.shift for meal in meals) if meals else 0 for meals in days]
+            for in_words, (count, least) in _SUSTAINED.items():
+                if min(shifts[:count]) > least or max(shifts[:count]) < -least:
+                    meals = [meal for meals in days[:count] for meal in meals]
+                    now, usual = fmean(meal.value for meal in meals), fmean(meal.usual for meal in meals)
+                    changes.append(
+                        f"{measure.title}: {now:{measure.form}} over the last {in_words} days, against a baseline of "
+                        f"{usual:{measure.form}}."
+                    )
+                    break
         if not changes:
             return None
         return " ".join([*changes[:2], "Consider a referral, or reset the baseline if the change is expected."])
+
+    def _last_days(self, name: str, models: Sequence[str], now_s: float, local: LocalTime) -> list[list[_Reading]]:
+        """Yesterday comes first."""
+        today, count = local.at(now_s).date(), max(count for count, _ in _SUSTAINED.values())
+        days: dict[date, list[_Reading]] = {today - timedelta(back + 1): [] for back in range(count)}
+        for group, baseline in self.baselines.items():
+            if group.model not in models or name not in baseline.measures:
+                continue
+            mean, limit = baseline.measures[name]
+            for point in _within(self._groups.get(group, []), now_s, count + 2):
+                if point.start_s > baseline.until_s and (value := getattr(point.figures, name)) is not None:
+                    days.get(local.at(point.start_s).date(), []).append(_Reading(value, mean, (value - mean) / limit))
+        return list(days.values())
 
 
 def _baseline(points: list[Point], fixed: Baseline | None) -> Baseline | None:

@@ -73,11 +73,15 @@ def annotate(meal: Meal, *, kind: str, texture: int | None, coughing: str, helpe
     if len(note) > max(LONGEST_NOTE, len(meal.note)):
         raise UserError(f"A note takes up to {LONGEST_NOTE} characters.")
     meal.refresh_from_db()
+    was_their_level = texture == meal.texture and not meal.texture_entered
     meal.texture = checked_texture(texture)
     meal.texture_entered = texture is not None
     meal.coughing, meal.help, meal.note = coughing, helped, note
     if kind != meal.kind and not meal.under_way:
+        changes_level = "drink" in (kind, meal.kind) or texture is None
         meal.kind = kind
+        if was_their_level and changes_level:
+            meal.texture, meal.texture_entered = _usual_level(kind, meal.resident), False
         publish_meal(meal)
     meal.save()
 
@@ -187,9 +191,15 @@ def _store(meal: Meal, found: Found, resident: Resident | None, now_s: float, en
         publish_meal(meal)
 
 
+def _usual_level(kind: str, resident: Resident | None) -> int | None:
+    if not resident:
+        return None
+    return resident.drink_level if kind == "drink" else resident.texture
+
+
 def _set_owner(meal: Meal, resident: Resident | None, now_s: float) -> None:
     if not meal.texture_entered:
-        meal.texture = (resident.drink_level if meal.kind == "drink" else resident.texture) if resident else None
+        meal.texture = _usual_level(meal.kind, resident)
     if meal.pk and meal.resident != resident:
         # An entry that names the earlier owner has them as `other`, and the rest is the new owner's.
         Entry.objects.filter(meal=meal).update(resident=resident)

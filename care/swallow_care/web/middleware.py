@@ -45,6 +45,9 @@ class Protection:
             response = _unavailable(request, recorder.problem or "The care records are being opened.")
         if request.method == "POST":
             recorder.wake()
+        else:
+            # A page's own request may cross a login, and Django's answer to its old cookie would delete the new one.
+            response.cookies.clear()
         for name, value in _HEADERS.items():
             response[name] = value
         return response

@@ -19,7 +19,7 @@ from swallow_export.model.card import Reality, reality
 from swallow_simulator.scene import VERSION, Scene, Simulation
 
 _SIM_SYNTAX = "sim:SCRIPT,people=FIRST-LAST[,seconds=60][,conditions=home][,swallowing=frail][,rise_share=0.7]"
-_SIM_SYNTAX += "[,take=1][,atypical][,scan=FILE]"
+_SIM_SYNTAX += "[,length_share=1.3][,take=1][,atypical][,scan=FILE]"
 _MAX_SIMULATED_PEOPLE = 100_000
 
 
@@ -78,6 +78,7 @@ def _simulated(item: str) -> Iterator[Take]:
         "scan",
         "swallowing",
         "rise_share",
+        "length_share",
     }:
         raise UserError(f"{item} is not of the form {_SIM_SYNTAX}.")
     seeds = range(int(people[1]), int(people[2] or people[1]) + 1)

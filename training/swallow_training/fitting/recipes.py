@@ -64,7 +64,7 @@ RECIPES = {
         examples="windows",
         architecture="x3d-compact",
         settings=_SEVEN_FRAMES,
-        schedule=Schedule(epochs=22, steps=600, batch=48, learning_rate=3e-3, weight_decay=0.05, muon=True),
+        schedule=Schedule(epochs=50, steps=600, batch=48, learning_rate=3e-3, weight_decay=0.05, muon=True),
         sequence_schedule=Schedule(epochs=9, steps=500, batch=32, learning_rate=5e-3, weight_decay=0.2, muon=True),
     ),
     "paper": Recipe(

@@ -18,6 +18,8 @@ const locked = "locked" in document.querySelector("header").dataset;
 let touchedMs = performance.now();
 let heardMs = performance.now();
 let latest = null;
+let loggingIn = false;
+if (locked) addEventListener("submit", () => (loggingIn = true));
 
 // Screen readers announce each change, so unchanged text is left alone.
 function say(id, text) {
@@ -98,7 +100,7 @@ function drawTrace(live) {
 
 async function ask(path) {
   const response = await fetch(path, { signal: AbortSignal.timeout(SILENCE_MS), headers: { "X-Background": "1" } });
-  if (response.status === 401) location.replace(`/login?next=${encodeURIComponent(locked ? "/" : location.pathname + location.search)}`);
+  if (response.status === 401 && !loggingIn) location.replace(`/login?next=${encodeURIComponent(locked ? "/" : location.pathname + location.search)}`);
   if (!response.ok) throw new Error(response.statusText);
   return response;
 }

@@ -29,5 +29,4 @@ function sound(reasons) {
   chimedFor = new Set(reasons);
 }
 
-// On `click`, so that the banner does not vanish and move the page between a finger's landing and lifting.
 for (const gesture of ["click", "keyup"]) addEventListener(gesture, () => audio.resume());
