@@ -17,8 +17,9 @@ import pytest
 from playwright.sync_api import expect
 
 from browsing import NAME, NOTE, double_tap, go, looked_at, make_manager, press
-from helpers import SWALLOWD, Daemon, eventually, swallowd, write_config
+from helpers import SWALLOWD, eventually, swallowd
 from homes import PASSWORD, HomeProcess, Staff
+from staging import Stage
 from swallow_care.policy import bedside
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import alerts, residents
@@ -239,18 +240,19 @@ def test_five_live_views_drop_no_frame(stage):
     assert len(pictures) > 10
 
 
-def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path):
+def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path, frames_file):
     with HomeProcess(tmp_path / "home") as home, ExitStack() as stack:
         set_up(page, home.url, home.config)
         go(page, "Manage")
         seats = {}
         for name in ("Dining room", "Room 12"):
             (tmp_path / name).mkdir()
-            config = write_config(tmp_path / name, device=name, source={"kind": "simulator", "seed": 800_001})
+            stage = Stage(tmp_path / name, frames_file)
+            config = stage.configure(device=name, source=REST)
             go(page, "Monitors")
             press(page, "Make an invitation")
             swallowd("pair", page.locator("#invitation").inner_text().split()[3], "--config", config)
-            seats[name] = stack.enter_context(Daemon(SWALLOWD, "run", "--config", config))
+            seats[name] = stack.enter_context(stage.run("nibbles", device=name, source=REST))
         looked_at(page, "monitors")
         with opened(home.state):
             model = seats["Room 12"].stored()[0]["model"]
@@ -261,7 +263,8 @@ def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path):
             page.get_by_role("link", name=name).click()
             expect(page.locator("#events")).to_contain_text("Swallow")
             press(page, "Resident A")
-            expect(page.locator("#meal")).to_contain_text(re.compile("Swallows so far: [2-9]"))
+            page.wait_for_timeout(11_000)  # A rate needs ten seconds.
+            expect(page.locator("#meal")).to_contain_text(re.compile(r"Swallows so far: \d\d"))
             go(page, "Seats")
             expect(page.locator(".tile", has_text="Resident A")).to_contain_text(name)
             looked_at(page, "seats")
@@ -271,6 +274,7 @@ def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path):
             page.goto(f"{home.url}/meals/{message['meal']}")
             page.get_by_label("What it was").select_option("meal")
             press(page, "Save")
+            expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
             go(page, "Seats")
         page.goto(home.url + "/residents/1")
         expect(page.locator("#trends h3")).to_have_count(1)

@@ -81,7 +81,7 @@ def test_whatever_happens_to_its_home_a_monitor_loses_nothing_and_the_home_catch
         for path in stage.state.glob("care.sqlite*"):
             path.write_bytes(b"damaged" * 9999)
         doomed.kill()
-        eventually((stage.state / "care-damaged-1.sqlite").exists)
+        eventually(lambda: "care-damaged-1.sqlite" in staff.ask("/login")[1])
         recovers()
         assert "care-damaged-1.sqlite" in staff.get("/meals")
 

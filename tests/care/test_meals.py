@@ -268,3 +268,9 @@ def test_a_count_check_verifies_nobody_if_the_seat_changes_hands(seat, swapped):
     bedside_tests.confirm(test, {"swallows": 6}, seat.play(Plot().sit(5)).home_s)
     person.refresh_from_db()
     assert person.verified_models == ([] if swapped else ["model"])
+
+
+def test_someone_else_parts_two_people_even_while_nobody_is_named(seat):
+    seat.play(Plot().eat(9)).choose(None).play(Plot().eat(3))
+    seat.choose(resident("A")).play(Plot().eat(7).leave())
+    assert meals() == [(None, 9), ("A", 10)]

@@ -147,6 +147,23 @@ def test_coughs_raise_an_alert_and_someone_who_withdraws_is_not_recorded_even_af
         assert {"swallow", "chews"} & {message["type"] for message in daemon.stored()[last:]} == set()
 
 
+def test_an_unproven_monitor_gives_hints_that_can_be_followed_and_pages_can_be_narrowed(stage):
+    with stage.run("", source=RESTING, pipeline={"detector": {"min_votes": 2}}) as daemon:
+        staff = Staff(daemon.url).log_in(stage.state)
+        eventually(lambda: staff.live()["state"] == "watching")
+        staff.add_resident("A"), staff.add_resident("B")
+        page = staff.get("/residents/1")
+        assert ("entered by hand</a>" in page, "count check</a>" in page) == (True, False)
+        staff.post("/tests", action="rsst", resident=1)
+        assert "has not begun" in staff.ask(staff.at, {"action": "stop"})[1]
+        start = re.search(r'name="start" value="([^"]+)', staff.get("/meals/new"))[1]
+        staff.post("/meals/new", resident=1, start=start, minutes=20)
+        assert ["Entered by hand" in staff.get(f"/meals?who={number}") for number in (1, 2)] == [True, False]
+        page = staff.get("/residents/1/report?days=90")
+        assert ("selected>90 days" in page, ">Print</button>" in page) == (True, True)
+        assert staff.ask("/nonesuch")[1].lstrip().startswith("<!doctype html>")
+
+
 def test_tablet_leaves_another_rooms_keys_and_refuses_what_is_no_address(tmp_path):
     def secrets():
         return {path.name: path.read_bytes() for path in (tmp_path / "keys").glob("*") if path.is_file()}

@@ -50,6 +50,7 @@ def devices(chromium):
 
 def looked_at(page, name):
     """SWALLOWD_SCREENSHOTS names a folder for pictures at each size."""
+    page.wait_for_load_state()
     assert page.evaluate(CONTRAST) >= 4.5
     assert page.evaluate("window.ran") is None
     found = Axe().run(page).response["violations"]
@@ -63,10 +64,12 @@ def looked_at(page, name):
 
 def go(page, name):
     page.get_by_role("navigation").get_by_role("link", name=name).click()
+    page.wait_for_load_state()
 
 
 def press(page, name):
     page.get_by_role("button", name=name).first.click()
+    page.wait_for_load_state()
 
 
 def double_tap(page, name):

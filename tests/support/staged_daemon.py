@@ -53,6 +53,20 @@ def chatter():
     _around_step(step)
 
 
+def nibbles():
+    """A made-up mouthful each second."""
+    seconds = {-1}
+
+    def step(real, frame, shed):
+        real()
+        if int(frame.time_s) in seconds or frame.time_s < 1:
+            return []
+        seconds.add(int(frame.time_s))
+        return [Detection(frame.time_s - 0.8, frame.time_s, "eating", 0.9)]
+
+    _around_step(step)
+
+
 def impatient_with_the_home():
     ChildHome.hung_after_s, ChildHome.retry_after_s = 6, 0.2
 
