@@ -77,10 +77,10 @@ def batches(folder, data, steps):
 def training_costs(folder, scale):
     write_scene(folder / "one", scene := Scene(SEED, SECONDS))
     (folder / "clips/A").mkdir(parents=True)
-    for index, suffix in itertools.product(range(300 * scale), (".mkv", ".csv")):
+    for index, suffix in itertools.product(range(300 * scale), (".mcap", ".csv")):
         (folder / f"clips/A/{index}{suffix}").hardlink_to(recording_path(folder / "one", scene).with_suffix(suffix))
     yield "Training: finding 300 recordings", spent_s(find_takes, [str(folder / "clips")], {})
-    yield f"Training: cropping {SECONDS} s of .mkv", spent_s(crop, folder, str(folder / "s"))
+    yield f"Training: cropping {SECONDS} s of .mcap", spent_s(crop, folder, str(folder / "s"))
     crop(folder, people := f"sim:meal,people={SEED}-{SEED + 2 * scale - 1},seconds=12,conditions=paper")
     yield "Training: 20 batches from 2 people's crops", spent_s(batches, folder, people, 20 * scale)
 
@@ -107,7 +107,7 @@ def prepare_records(folder, scale):
 
 
 def costs(folder, scale):
-    recording = f"s/simulated-{SEED}/meal-0.mkv"
+    recording = f"s/simulated-{SEED}/meal-0.mcap"
     simulate = f"swallow-model simulate s --seed {SEED} --conditions paper --seconds {SECONDS * scale}"
     yield f"simulate, {SECONDS} s", spent_s(run, folder, simulate)
     prepare_depth(folder, recording)
@@ -115,10 +115,10 @@ def costs(folder, scale):
     phantom = Phantom(SEED, seconds=4 * scale, side_px=512)
     save_frames(phantom.frames(), phantom.fps, folder / "x.mp4")
     for name, command in {
-        f"analyze, {SECONDS} s of .mkv": f"swallowd analyze {recording}",
+        f"analyze, {SECONDS} s of .mcap": f"swallowd analyze {recording}",
         "The same as PNGs": "swallowd analyze png",
         "The same as .db3": "swallowd analyze a.db3",
-        "evaluate, the .mkv": "swallow-model evaluate s",
+        "evaluate, the .mcap": "swallow-model evaluate s",
         "report, 36 days": "swallowd report --days 999 --config c.yaml",
         "history, 2000 messages": "swallowd history --config c.yaml",
         "backup": "swallowd backup b --config c.yaml",

@@ -14,7 +14,7 @@ from sdk_reference import record_db3
 from swallow_core.errors import UserError
 from swallow_core.frames import Camera, Frame
 from swallow_core.recordings import open_recording
-from swallow_core.recordings.matroska import Header, MatroskaWriter
+from swallow_core.recordings.mcap_file import RecordingWriter
 from swallow_daemon.config import load_config
 from swallow_export.model.folder import Model, sha256
 from swallow_export.pipeline.engine import Engine
@@ -61,7 +61,7 @@ def read(path):
 
 
 def test_our_own_recordings_are_read_right_or_refused(tmp_path):
-    with MatroskaWriter(path := tmp_path / "a.mkv", Header(camera=Camera(64, 48))) as writer:
+    with RecordingWriter(path := tmp_path / "a.mcap", Camera(64, 48)) as writer:
         for index, depth in enumerate(DEPTHS):
             writer.write(Frame(depth, index / 30, Camera(64, 48)))
     assert refusals(path, path.read_bytes(), 300, lambda: read(path)) > 200
@@ -106,11 +106,11 @@ def test_configurations(tmp_path):
 
 
 def test_oversized_files_are_refused_unread(tmp_path, model_copy):
-    for path in (tmp_path / "c.yaml", tmp_path / "a.mkv", model_copy / "network.onnx"):
+    for path in (tmp_path / "c.yaml", tmp_path / "a.mcap", model_copy / "network.onnx"):
         with path.open("wb") as file:
             file.truncate(100 << 30)
     assert "too large" in refusal(swallowd("run", "--config", tmp_path / "c.yaml"))
-    assert "damaged" in refusal(swallowd("analyze", tmp_path / "a.mkv"))
+    assert "damaged" in refusal(swallowd("analyze", tmp_path / "a.mcap"))
     assert "over the limit" in swallowd("doctor", "--config", write_config(tmp_path, model="model")).stdout
     (tmp_path / "wide").mkdir()
     Image.new("I;16", (5000, 8)).save(tmp_path / "wide/0.png")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import tempfile
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import database as records
 from swallow_care.records.rights import erasures
-from swallow_core import atomic
+from swallow_core import atomic, places
 from swallow_core.errors import UserError
 from swallow_daemon import state_folder
 from swallow_daemon.journal import database
@@ -38,6 +39,8 @@ def back_up(state_dir: Path, folder: Path) -> list[str]:
                 problems.append(str(error))
         if not any((draft / name).exists() for name in _REPLACEABLE):
             raise UserError(" ".join(problems))
+        if (models := state_dir / places.SITE_MODELS).is_dir():
+            shutil.copytree(models, draft / models.name, ignore=shutil.ignore_patterns(".*"))
     return problems
 
 

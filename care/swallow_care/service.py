@@ -14,11 +14,13 @@ from typing import Any
 
 from django.db import connection
 
+from swallow_care.commissioning.service import Commissioning
 from swallow_care.metrics import Metrics
 from swallow_care.monitors.recorder import Recorder
 from swallow_care.notifications.notifier import Notifier
 from swallow_care.records import accounts, database, upkeep
 from swallow_care.web.application import Application
+from swallow_care.web.request import HomeView
 from swallow_core.config_file import read_config
 from swallow_core.errors import UserError
 from swallow_daemon import state_folder
@@ -43,7 +45,8 @@ class Home:
         self.stopping = threading.Event()
         self.recorder = Recorder(config, own)
         notifier = Notifier(self.recorder, self.stopping)
-        self._application = Application(self.recorder, notifier, lone=own is not None)
+        commissioning = Commissioning(self.recorder, self.stopping, lone=own is not None)
+        self._application = Application(HomeView(self.recorder, own is not None, notifier, commissioning))
         self._routes = probe_routes(Metrics(self.recorder, notifier).registry, self._health)
         self._routes += relay_routes(self._application.respond)
         self._http: HttpServer | None = None

@@ -20,7 +20,7 @@ PATH = click.Path(path_type=Path)
 model_option = click.option("--model", type=PATH, metavar="DIR", help="A model folder.  [default: the bundled one]")
 runtime_option = click.option(
     "--runtime",
-    type=click.Choice(["auto", "tensorrt", "onnxruntime-gpu", "numba", "openvino"]),
+    type=click.Choice(["auto", "cpu", "tensorrt", "onnxruntime-gpu", "numba", "openvino"]),
     help="What runs the network.  [default: auto]",
 )
 

@@ -1,5 +1,6 @@
 """Depth frames, and the one interface behind which cameras, recordings and the simulator give them."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ Input = Literal["live", "recording", "simulated"]
 
 MAX_SIDE_PX = 4096
 
+_SAMPLED_ROWS = 20
 _USABLE_DISPARITY_PX = 110  # A D400 searches 126, and in practice stops a little short.
 
 
@@ -63,6 +65,19 @@ class Frame:
     """Those that it left out on purpose, because nobody was there."""
     restarted: bool = False
     """It is the first since the stream was started again, or since a loop started over."""
+    first_fingerprint: int | None = None
+    """What it had before a recording flattened its background."""
+
+    @property
+    def sampled_rows(self) -> NDArray[np.uint16]:
+        return self.depth[:: max(self.camera.height // _SAMPLED_ROWS, 1)]
+
+    @property
+    def fingerprint(self) -> int:
+        """Noise makes any two real frames differ, so one that comes again is stale."""
+        if self.first_fingerprint is not None:
+            return self.first_fingerprint
+        return zlib.crc32(np.ascontiguousarray(self.sampled_rows).data)
 
 
 class Source(ABC):

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 SERVICE_ENGINES = Path("/var/cache/swallowd-engines")
+SITE_MODELS = Path("commissioning/models")
+"""In a home's state folder."""
 
 
 def cache_dir(purpose: str) -> Path:

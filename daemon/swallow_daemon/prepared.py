@@ -31,8 +31,9 @@ class Prepared:
     @classmethod
     def first(cls, config: Config, source: LiveSource | None = None) -> "Prepared":
         keys = _keys(config)
-        source = source or open_source(config.source)
-        engine = _warm(config.load_model(), config.runtime)
+        source = source or open_source(config.source, config.state_dir)
+        model = config.load_model(config.state_dir)
+        engine = _warm(model, config.runtime_for(model))
         return cls(config, *keys, source, engine, logged_passes(engine, source.input))
 
     def changed_to(self, config: Config) -> "Prepared":
@@ -41,11 +42,11 @@ class Prepared:
         if config.state_dir.resolve() != old.state_dir.resolve():
             raise UserError("state_dir can only be changed by a restart.")
         if (config.source, config.buffer_frames) != (old.source, old.buffer_frames):
-            source = open_source(config.source)
+            source = open_source(config.source, config.state_dir)
             if config.source.kind == "realsense" != old.source.kind:
                 load_sdk()  # Its absence would otherwise end the daemon later.
-        if (model := config.load_model()) != engine.model or config.runtime != old.runtime:
-            engine = _warm(model, config.runtime)
+        if (model := config.load_model(config.state_dir)) != engine.model or config.runtime != old.runtime:
+            engine = _warm(model, config.runtime_for(model))
         same = engine is self.engine and source.input == self.source.input
         return Prepared(config, *keys, source, engine, self.passes if same else logged_passes(engine, source.input))
 

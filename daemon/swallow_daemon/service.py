@@ -127,7 +127,7 @@ class Service:
         self._journal.retention_days = config.retention_days
         if not self._started or _identity(prepared) != _identity(self._prepared):
             self._start_monitor(prepared)
-        self._prepared = prepared
+        self._prepared = self._commands.set_up.prepared = prepared
         self._started = True
         self._home.configure(config, prepared.http_keys)
         sockets, url = self._sockets.part, self._http.part.url
@@ -220,16 +220,19 @@ class Service:
 
     def _go_on_reloading(self) -> None:
         """A new engine may take minutes to build, so monitoring goes on while a thread prepares it."""
-        if self._reload_asked and not self._reloading:
-            self._reload_asked, self._reloading = False, True
-            threading.Thread(target=self._prepare, name="reload", daemon=True).start()
+        model_changed = self._commands.set_up.model_changed
+        if (self._reload_asked or model_changed.is_set()) and not self._reloading:
+            model_changed.clear()
+            read_again, self._reload_asked = self._reload_asked, False
+            self._reloading = True
+            threading.Thread(target=self._prepare, args=[read_again], name="reload", daemon=True).start()
         if self._reloaded.empty():
             return
         outcome, self._reloading = self._reloaded.get(), False
         if isinstance(outcome, Prepared):
             try:
                 self._apply_config(outcome)
-                log.info("Reloaded %s.", self._path)
+                log.info("Reloaded %s.", self._path or "the model")
             except UserError as error:
                 outcome = error
                 self._apply_config(self._prepared)
@@ -237,9 +240,10 @@ class Service:
             log.error("Not reloaded, so the old settings stand: %s", outcome)
         self._metrics.reload_failed.set(isinstance(outcome, Exception))
 
-    def _prepare(self) -> None:
+    def _prepare(self, read_again: bool) -> None:
         try:
-            self._reloaded.put(self._prepared.changed_to(load_config(self._path)))
+            config = load_config(self._path) if read_again else self._prepared.config
+            self._reloaded.put(self._prepared.changed_to(config))
         except Exception as error:  # Whatever it is, it must not end the monitoring.
             self._reloaded.put(error)
 

@@ -16,7 +16,7 @@ def in_words(message: Message) -> str | None:
         whose, minutes = message["resident"] or "nobody", message["duration_s"] / 60
         seen = f"{message['visible_share']:.0%} seen" + ("" if message["verified"] else ", unverified")
         return f"{message['type']} of {minutes:.0f} min, credited to {whose!r}: {message['swallows']} swallows, {seen}"
-    if message["type"] in ("alert", "cough_alert"):
+    if message["type"] in ("alert", "cough_alert", "count_alert"):
         return f"alert{' for ' + repr(message['resident']) if message['resident'] else ''}: {message['text']}"
     if message["type"] == "status" and "seq" in message:
         return state_in_words(message)

@@ -97,9 +97,9 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
         looked_at(page, "review")
         eventually(lambda: page.reload() and "1 waiting" not in page.inner_text("main"))
         double_tap(page, "A swallow")
-        assert len(list(stage.state.glob("reviewed/*/*.mkv"))) == 1
+        assert len(list(stage.state.glob("reviewed/*/*.mcap"))) == 1
         press(page, "Undo")
-        eventually(lambda: not list(stage.state.glob("reviewed/*/*.mkv")))
+        eventually(lambda: not list(stage.state.glob("reviewed/*/*.mcap")))
 
         go(page, "Now")
         double_tap(page, "Pause")

@@ -6,9 +6,10 @@ import pytest
 
 from plots import Plot, random_meal
 from seats import LONDON, NOW_S, Seat, meals, resident
-from swallow_care.records import alerts, bedside_tests, sittings
+from swallow_care.records import alerts, bedside_tests, count_checks, sittings
 from swallow_care.records import meals as editing
 from swallow_care.records.models import Alert, Meal, Monitor
+from swallow_care.web.report import referral_html
 from swallow_core.errors import UserError
 from swallow_daemon.clock import DAY_S, from_rfc3339
 
@@ -274,3 +275,30 @@ def test_someone_else_parts_two_people_even_while_nobody_is_named(seat):
     seat.play(Plot().eat(9)).choose(None).play(Plot().eat(3))
     seat.choose(resident("A")).play(Plot().eat(7).leave())
     assert meals() == [(None, 9), ("A", 10)]
+
+
+def test_a_count_check_falls_due_without_holding_alerts_back_and_a_failed_one_says_so(seat):
+    person = resident("A", verified=False)
+
+    def check(counted):
+        with seat.choose(person).play(Plot().sit(70)).records() as records:
+            test = bedside_tests.start(records, "check")
+        with seat.play(Plot().sit(4).eat(6, 5)).records() as records:
+            bedside_tests.stop(test, records, seat.home_s)
+        for _ in range(2):
+            bedside_tests.confirm(test, {"swallows": counted}, seat.play(Plot().sit(5)).home_s)
+        person.refresh_from_db()
+
+    def standing(days=0):
+        return count_checks.standing(person, ["model"], seat.home_s + days * 86400).name
+
+    assert standing() == "unverified"
+    check(6)
+    assert (standing(89), standing(91)) == ("verified", "due")
+    alerts.raise_for(person, "trend", "Changed.", None, seat.home_s)
+    assert (standing(), person.verified_models) == ("due", ["model"])
+    check(6)
+    assert standing() == "verified"
+    check(12)
+    assert (standing(), [alert.rule for alert in alerts.waiting()]) == ("failed", ["cannot_count", "trend"])
+    assert b"The camera cannot count for this person" in referral_html(person, 14, seat.home_s, LONDON)

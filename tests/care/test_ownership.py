@@ -33,7 +33,7 @@ def take_clip(seat):
     times = {"begins_s": seat.now_s - 5, "from_s": 1, "to_s": 2, "seconds": 4}
     info = ClipInfo(id=new_uid(), why="detection", journal=seat.file.id, **times)
     (folder := database.state_dir() / clips.WAITING).mkdir(exist_ok=True)
-    (folder / f"{info.id}.mkv").write_text("video")
+    (folder / f"{info.id}.mcap").write_text("video")
     with seat.records() as records:
         inbox.record(records, [FetchedClip(info, b"strip")], CareConfig(clips=True))
     return info.id
@@ -71,7 +71,7 @@ def test_clips_messages_and_alerts_follow_half_a_meal_to_its_new_owner(seat, rec
     seat.deliver()
     assert meals("texture") == [(a.name, 8, 6), (b.name, 13, 6)]
     assert [(alert.resident, alert.raised) for alert in Alert.objects.order_by("id")] == [(b, True), (b, False)]
-    assert sorted(path.suffix for path in records.glob(f"reviewed/{b.name}/{second}.*")) == [".csv", ".mkv"]
+    assert sorted(path.suffix for path in records.glob(f"reviewed/{b.name}/{second}.*")) == [".csv", ".mcap"]
     (of_a, clips_of_a), (of_b, clips_of_b) = exported(a), exported(b)
     assert (count(of_a, "swallow"), count(of_b, "swallow"), clips_of_a, clips_of_b) == (8, 13, {first}, {second})
     assert count(of_a, "chews") + count(of_b, "chews") == len(seat.stored("chews")) > 12

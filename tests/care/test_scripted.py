@@ -59,7 +59,7 @@ def test_two_meals_with_a_covered_throat_and_a_change_of_seat_and_then_an_erasur
     with zipfile.ZipFile(tmp_path / "all.zip") as archive:
         theirs = [json.loads(line) for line in archive.read("messages.jsonl").splitlines()]
         assert json.loads(archive.read("records.json"))["meals"][0]["id"] == covered.uid
-        assert sum(name.endswith(".mkv") for name in archive.namelist()) == len(waiting)
+        assert sum(name.endswith(".mcap") for name in archive.namelist()) == len(waiting)
     assert [m for m in theirs if m["type"] != "chews"] == [
         *show.of_type("swallow")[: covered.swallows],
         show.of_type("meal")[0],
@@ -69,7 +69,9 @@ def test_two_meals_with_a_covered_throat_and_a_change_of_seat_and_then_an_erasur
         words = [first.name, covered.uid, waiting[0].uid, *(json.dumps(message) for message in theirs)]
         files = [path for path in (tmp_path / "state").rglob("*") if path.is_file()]
         content = b"".join(path.read_bytes() for path in files)
-        return [word for word in words if word.encode() in content] + [p for p in files if p.suffix in (".mkv", ".csv")]
+        return [word for word in words if word.encode() in content] + [
+            p for p in files if p.suffix in (".mcap", ".csv")
+        ]
 
     assert len(traces()) > len(theirs)
     assert swallowd("erase", first.name, "--config", show.config, "--yes").exit_code == 0

@@ -23,29 +23,39 @@ MAY = {
         GET /login; POST /login; GET /setup; POST /setup; GET /static/page.css; POST /pair; GET /api/v1/openapi.json
     """,
     "cnmt": """
-        GET /; GET /aim; GET /commissioning; GET /view.jpg; GET /trace.png; GET /live.json; GET /states.json;
+        GET /; GET /aim; GET /view.jpg; GET /trace.png; GET /live.json; GET /states.json;
         GET /tests; POST /tests rsst; POST /tests check; GET /tests/N; GET /tests/N.json; POST /tests/N stop;
         POST /tests/N confirm; POST /tests/N cancel; GET /alerts; GET /residents; GET /residents/N; GET /meals;
-        GET /meals/U; GET /review; GET /review/U.png; GET /account; POST /account; POST /awake
+        GET /meals/U; GET /review; GET /review/U.png; GET /account; POST /account; POST /awake;
+        GET /commissioning; GET /commissioning/evidence; GET /commissioning/evidence.json
     """,
     "cnm": """
         POST /seat; POST /seat observe; POST /seat take_back; POST /seat stop_recording; POST /pause; POST /alerts;
         GET /meals/new; POST /meals/new; POST /meals/U; POST /meals/U reassign; POST /meals/U split;
-        POST /meals/U remove; POST /review
+        POST /meals/U remove; POST /review; GET /commissioning/camera; POST /commissioning/camera moved;
+        POST /commissioning/camera start; POST /commissioning/camera finish; GET /commissioning/volunteers/U;
+        POST /commissioning/volunteers/U record; POST /commissioning/volunteers/U resume;
+        GET /commissioning/recordings/U; GET /commissioning/recordings/U.json; GET /commissioning/recordings/U/page.css;
+        POST /commissioning/recordings/U press; POST /commissioning/recordings/U stop;
+        POST /commissioning/recordings/U save; POST /commissioning/recordings/U done
     """,
     "nmt": "POST /tests/N withdraw; GET /residents/N/report; GET /residents/N/meals.csv; GET /caseload",
     "nm": """
-        POST /residents; POST /residents/N details; POST /residents/N baseline; GET /notifications; POST /notifications
+        POST /residents; POST /residents/N details; POST /residents/N baseline; GET /notifications;
+        POST /notifications; POST /commissioning add; POST /commissioning evaluate; POST /commissioning try_again;
+        POST /commissioning use; POST /commissioning erase_crops; POST /commissioning/camera choose;
+        POST /commissioning/volunteers/U erase; POST /commissioning/recordings/U erase
     """,
     "nt": "POST /tests twst; POST /tests tomass; POST /residents/N advice",
     "m": """
         POST /residents/N same; POST /residents/N erase; POST /residents/N/export; GET /erased; GET /monitors;
         POST /monitors invite; POST /monitors remove; GET /staff; POST /staff; GET /staff/N; POST /staff/N;
-        GET /history; GET /history.csv; GET /apps; POST /apps add; POST /apps revoke
+        GET /history; GET /history.csv; GET /apps; POST /apps add; POST /apps revoke;
+        POST /commissioning export; POST /commissioning import
     """,
     "a": """
         GET /api/v1/residents; GET /api/v1/meals; GET /api/v1/alerts; GET /api/v1/tests; GET /api/v1/monitors;
-        GET /api/v1/erasures; POST /api/v1/alerts/N/acknowledge
+        GET /api/v1/erasures; GET /api/v1/commissioning; POST /api/v1/alerts/N/acknowledge
     """,
     "0acnmt": "POST /lock; POST /logout",
 }
@@ -55,7 +65,7 @@ TABLE = {entry.strip(): who for who, entries in MAY.items() for entry in entries
 def test_the_table_lists_every_route():
     found = {"GET /api/v1/openapi.json"}
     for route in ROUTES:
-        path = "/" + re.sub("<uid.*>", "U", re.sub("<number.*>", "N", route.address)).replace("<str:name>", "page.css")
+        path = "/" + re.sub("<uid.*?>", "U", re.sub("<number.*>", "N", route.address)).replace("<str:name>", "page.css")
         found |= {f"POST {path} {action}".strip() for action in route.post} | ({f"GET {path}"} if route.get else set())
     for path, methods in api.get_openapi_schema(path_prefix="/api/v1/")["paths"].items():
         found |= {f"{method.upper()} {path.replace('{number}', 'N')}" for method in methods}

@@ -1,46 +1,87 @@
 import shutil
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
 
+from helpers import MEAL
 from sdk_reference import record_db3
 from swallow_core.errors import CutOffError, UserError
 from swallow_core.frames import Camera, Frame, StreamClock
-from swallow_core.recordings import open_recording, whole_frames
-from swallow_core.recordings.matroska import Header, MatroskaWriter
+from swallow_core.recordings import mcap_file, open_recording, whole_frames
+from swallow_core.recordings.mcap_file import RecordingWriter
+from swallow_export.pipeline.checked import CheckedPipeline
+from swallow_simulator.scene import Scene, Simulation
 
 CAMERA = Camera(65, 49, 383.25, 49.875, 0.0001, 30)
 DEPTHS = np.random.default_rng(0).integers(0, 65536, (40, 49, 65)).astype(np.uint16)
 TIMES_S = np.cumsum([0] + [0.033] * 20 + [0.7] + [0.067] * 18)
+OF_0_1_0 = Path(__file__).with_name("recording_of_0.1.0.mkv")
+"""The same frames, as the first release wrote them."""
 
 
-def write(path, **header):
-    with MatroskaWriter(path, Header(camera=CAMERA, **header)) as writer:
+def write(path, far_mm=7000, **header):
+    with RecordingWriter(path, CAMERA, far_mm=far_mm, **header) as writer:
         for depth, time_s in zip(DEPTHS, TIMES_S, strict=True):
             writer.write(Frame(depth, time_s, CAMERA))
     return path
+
+
+@pytest.fixture(params=[".MCAP", ".mkv"])
+def ours(request, tmp_path):
+    path = tmp_path / f"a{request.param}"
+    return shutil.copy(OF_0_1_0, path) if request.param == ".mkv" else write(path)
 
 
 def depths(frames):
     return np.array([frame.depth.copy() for frame in frames])
 
 
-def test_matroska_is_lossless_and_keeps_times_and_lens(tmp_path):
-    source = open_recording(write(tmp_path / "a.MKV"))
+def test_our_formats_keep_depth_times_and_lens(ours):
+    source = open_recording(ours)
     np.testing.assert_array_equal(depths(source.frames()), DEPTHS)
     assert [frame.time_s for frame in source.frames()] == pytest.approx(TIMES_S, abs=6e-4)
     assert (next(source.frames()).camera, source.input) == (CAMERA, "recording")
-    assert open_recording(write(tmp_path / "b.mkv", simulated_person="simulated-1")).input == "simulated"
+    assert source.duration_s == pytest.approx(TIMES_S[-1] + 1 / 30, abs=2e-3)
+
+
+@pytest.mark.parametrize(("far_mm", "exact_units"), [(650, 11_000), (2000, 22_000)])
+def test_only_the_far_background_is_flattened(tmp_path, far_mm, exact_units):
+    source = open_recording(write(tmp_path / "a.mcap", far_mm, simulated_person="simulated-1"))
+    np.testing.assert_array_equal(depths(source.frames()), np.where(exact_units < DEPTHS, 2 * exact_units, DEPTHS))
+    assert source.input == "simulated"
+
+
+@pytest.mark.parametrize("scene", [Scene(800_022, 20, conditions="home"), Scene(800_021, 6, "empty", "paper"), MEAL])
+def test_flattening_changes_no_state_and_no_event(tmp_path, engine, scene):
+    def outcome(frames):
+        checked = CheckedPipeline(engine.pipeline())
+        steps = [(checked.step(frame), checked.state, checked.detail) for frame in frames]
+        return [step[1:] for step in steps], [(one.start_s, one.confidence) for step in steps for one in step[0]]
+
+    frames = [replace(frame, depth=frame.depth.copy()) for frame in Simulation(scene).frames(2)]
+    if scene.script == "empty":  # Once flattened, a bare wall is the same in every frame.
+        rng = np.random.default_rng(0)
+        frames = [replace(frame, depth=rng.integers(1200, 1210, (480, 640), np.uint16)) for frame in frames]
+    with RecordingWriter(tmp_path / "a.mcap", frames[0].camera) as writer:
+        for frame in frames:
+            writer.write(frame)
+    states, events = outcome(open_recording(tmp_path / "a.mcap").frames())
+    expected = outcome(frames)
+    assert states == expected[0]
+    assert ("camera_fault" not in dict(states), bool(events)) == (True, scene.script != "empty")
+    np.testing.assert_allclose(events, expected[1], atol=1e-4)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.98])
-def test_a_cut_off_file_gives_its_whole_frames_and_then_says_so(tmp_path, share):
-    content = write(tmp_path / "a.mkv").read_bytes()
-    (tmp_path / "cut.mkv").write_bytes(content[: int(share * len(content))])
-    source = open_recording(tmp_path / "cut.mkv")
+def test_a_cut_off_file_gives_its_whole_frames_and_then_says_so(ours, share):
+    content = ours.read_bytes()
+    ours.write_bytes(content[: int(share * len(content))])
+    source = open_recording(ours)
     kept = depths(whole_frames(source))
     assert len(kept) >= share * len(DEPTHS) - 2
     np.testing.assert_array_equal(kept, DEPTHS[: len(kept)])
@@ -48,36 +89,37 @@ def test_a_cut_off_file_gives_its_whole_frames_and_then_says_so(tmp_path, share)
         list(source.frames())
 
 
-def test_a_file_whose_writer_died_holds_all_but_the_last_frames(tmp_path):
-    with MatroskaWriter(tmp_path / "a.mkv", Header(camera=CAMERA)) as writer:
+def test_a_file_whose_writer_died_holds_every_frame(tmp_path):
+    with RecordingWriter(tmp_path / "a.mcap", CAMERA, far_mm=7000) as writer:
         for depth, time_s in zip(DEPTHS, TIMES_S, strict=True):
             writer.write(Frame(depth, time_s, CAMERA))
-        shutil.copy(tmp_path / "a.mkv", tmp_path / "died.mkv")
-    kept = depths(whole_frames(open_recording(tmp_path / "died.mkv")))
-    assert len(kept) >= len(DEPTHS) - 2
-    np.testing.assert_array_equal(kept, DEPTHS[: len(kept)])
+        # After a power cut, the end of a file may be zeros.
+        (tmp_path / "died.mcap").write_bytes((tmp_path / "a.mcap").read_bytes() + bytes(4096))
+    np.testing.assert_array_equal(depths(whole_frames(open_recording(tmp_path / "died.mcap"))), DEPTHS)
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_damage_never_gives_wrong_pixels_or_loses_frames_silently(tmp_path, seed):
-    content, rng = bytearray(write(tmp_path / "a.mkv").read_bytes()), np.random.default_rng(seed)
+def test_damage_never_gives_wrong_pixels_or_loses_frames_silently(ours, seed):
+    content, rng = bytearray(ours.read_bytes()), np.random.default_rng(seed)
     start, length = rng.integers(len(content) - 12_000), rng.choice([1, 50, 8000])
     content[start : start + length] = bytes(255 - value for value in content[start : start + length])
-    (tmp_path / "bad.mkv").write_bytes(content)
+    ours.write_bytes(content)
     kept = []
     with pytest.raises(UserError, match=r"damaged|cut off"):
-        kept.extend(frame.depth.copy() for frame in open_recording(tmp_path / "bad.mkv").frames())
+        kept.extend(frame.depth.copy() for frame in open_recording(ours).frames())
     assert all((depth == right).all() for depth, right in zip(kept, DEPTHS, strict=False))
 
 
 def test_a_writer_never_overwrites(tmp_path):
     with pytest.raises(FileExistsError):
-        write(write(tmp_path / "a.mkv"))
+        write(write(tmp_path / "a.mcap"))
 
 
-def test_a_newer_format_and_other_video_are_refused(tmp_path):
+def test_a_newer_format_and_other_video_are_refused(tmp_path, monkeypatch):
+    write(tmp_path / "a.mcap")
+    monkeypatch.setattr(mcap_file, "FORMAT", 1)
     with pytest.raises(UserError, match="newer swallowd"):
-        open_recording(write(tmp_path / "a.mkv", format=2))
+        open_recording(tmp_path / "a.mcap")
     with av.open(tmp_path / "colour.mkv", "w") as container:
         stream = container.add_stream("ffv1", 30)
         stream.codec_context.width = stream.codec_context.height = 16

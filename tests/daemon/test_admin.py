@@ -138,13 +138,17 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(program, tmp_path, name)
     [
         ("R36", "tensorrt-cu12.*link_system_tensorrt"),
         ("R38", "tensorrt-cu13.*link_system_tensorrt"),
-        ("", r"pinned_install /opt/swallowd/releases/\w+ \.\n"),
+        ("", r"pinned_install /opt/swallowd/releases/\w+ \.\[train,vfss\]\n"),
     ],
 )
 def test_the_install_script_reaches_jetpacks_tensorrt_and_picks_free_ports(tmp_path, release, expected):
     write(tmp_path, {"etc/swallowd/room-12.yaml": (ROOT / "systemd/example.yaml").read_text()})
     write(tmp_path, {"etc/nv_tegra_release": f"# {release} (release), REVISION: 4.0\n# KERNEL"} if release else {})
     command, env = [ROOT / "scripts/install", "--dry-run", "room-13"], os.environ | {"SYSROOT": str(tmp_path)}
+    write(tmp_path, {"tools/df": "#!/bin/sh\necho Avail 50G"})
+    (tmp_path / "tools/df").chmod(0o755)
+    env["PATH"] = f"{tmp_path / 'tools'}:{env['PATH']}"
+    assert "train" not in subprocess.check_output([*command, "--no-training"], env=env, text=True)
     steps = subprocess.check_output(command, env=env, text=True)
     assert re.search(expected, steps, re.DOTALL)
     assert ("s/:5556/:5558/" in steps, "--system-site-packages" in steps) == (True, False)
@@ -152,13 +156,18 @@ def test_the_install_script_reaches_jetpacks_tensorrt_and_picks_free_ports(tmp_p
 
 
 def test_the_install_script_installs_a_home(tmp_path):
-    command, env = [ROOT / "scripts/install", "--dry-run", "--home"], os.environ | {"SYSROOT": str(tmp_path)}
+    command, env = (
+        [ROOT / "scripts/install", "--dry-run", "--home", "--tablet", "192.168.1.12"],
+        os.environ | {"SYSROOT": str(tmp_path)},
+    )
     write(tmp_path, {"run/systemd/system/up": ""})
     steps = subprocess.check_output(command, env=env, text=True)
     for step in (
         "home.yaml /etc/swallowd/home/home.yaml",
         "system/swallowd-home.service",
+        "tablet 192.168.1.12 --config",
         "enable --now swallowd-home",
+        "setup-code --config",
     ):
         assert step in steps
     assert swallowd("doctor", "--software", "--home", "--config", ROOT / "systemd/home.yaml").exit_code == 0

@@ -43,8 +43,8 @@ def test_the_same_frames_without_the_simulators_mark_give_candidates(meal, analy
 
 
 def test_a_cut_off_recording_gives_what_it_holds_and_an_error(meal, analysed, tmp_path):
-    (tmp_path / "cut.mkv").write_bytes(meal.read_bytes()[: meal.stat().st_size * 6 // 10])
-    result = swallowd("analyze", tmp_path / "cut.mkv", "--json")
+    (tmp_path / "cut.mcap").write_bytes(meal.read_bytes()[: meal.stat().st_size * 6 // 10])
+    result = swallowd("analyze", tmp_path / "cut.mcap", "--json")
     assert "cut off after 8." in refusal(result)
     assert events(messages_of(result))[0] == events(analysed)[0]
 

@@ -114,6 +114,15 @@ def test_a_camera_is_chosen_by_serial_and_asked_for_depth_alone(monkeypatch, wan
     rs.config().enable_stream.assert_called_once_with(rs.stream.depth, 64, 48, rs.format.z16, 30)
 
 
+def test_among_several_cameras_the_one_that_staff_choose_is_taken(monkeypatch, tmp_path):
+    monkeypatch.setattr(time, "sleep", lambda seconds: (tmp_path / "chosen").write_text("3"))
+    rs, say = Mock(), Mock()
+    rs.context().query_devices.return_value = [Mock(get_info=lambda _, serial=serial: serial) for serial in "13"]
+    start_camera(rs, MODE | {"reset": False, "chosen": str(tmp_path / "chosen")}, say)
+    assert say.call_args.kwargs["serials"] == ["1", "3"]
+    rs.config().enable_device.assert_called_once_with("3")
+
+
 def test_a_camera_that_is_busy_or_in_recovery_mode_is_skipped_and_named():
     class Devices(list):
         def __getitem__(self, index):

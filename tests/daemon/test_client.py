@@ -13,6 +13,7 @@ from swallow_daemon.client import Client, Notice
 from swallow_daemon.journal.file import PAGE
 from swallow_daemon.journal.keeper import Journal
 from swallow_daemon.outputs.sockets import EventSockets
+from swallow_daemon.site_config import SiteConfig
 from swallowd.backup import back_up, restore
 
 
@@ -91,7 +92,7 @@ def test_it_carries_on_from_a_saved_position_across_a_restore(rig, tmp_path):
         back_up(rig.state, tmp_path / "backup")
         rig.store("lost")
         position = {rig.journal.id: 2}
-    restore(tmp_path / "backup", rig.state)
+    restore(tmp_path / "backup", SiteConfig(state_dir=rig.state))
     with rig.serving():
         rig.store("d")
         rig.follow(Client(*rig.endpoints, position=position))

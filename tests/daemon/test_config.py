@@ -5,7 +5,6 @@ import pytest
 from helpers import ROOT
 from swallow_core.errors import UserError
 from swallow_daemon.config import Config, load_config
-from swallow_export.pipeline.engine import Engine
 
 
 def load(tmp_path, text):
@@ -34,7 +33,7 @@ def test_names_that_look_like_numbers_stay_as_typed(tmp_path):
 
 
 def test_one_setting_changes_that_setting_alone(tmp_path, engine):
-    changed = Engine.chosen(load(tmp_path, "pipeline: {crop: {far_mm: 700}}\nruntime: openvino")).model.settings
+    changed = load(tmp_path, "pipeline: {crop: {far_mm: 700}}").load_model().settings
     assert changed.crop == engine.model.settings.crop.model_copy(update={"far_mm": 700})
     assert changed.detector == engine.model.settings.detector
 

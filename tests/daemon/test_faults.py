@@ -47,7 +47,7 @@ def test_a_failing_camera_is_reported_and_comes_back(rs, stage, faults):
             before, last = len(stage.camera_log()), heard[-1]
             heard.skip()
             stage.set("fault", fault)
-            heard.wait_for(lambda status, words=words: words in status["detail"], state="camera_fault")
+            heard.wait_for(lambda status, words=words: words.lower() in status["detail"].lower(), state="camera_fault")
             if fault in ("unplugged", "bursts"):
                 assert daemon.get("/healthz")[0] == 503
                 stage.clear("fault")

@@ -8,7 +8,7 @@ import pytest
 
 import bad_streams as bad
 from helpers import swallowd
-from swallow_core.recordings.matroska import Header, MatroskaWriter
+from swallow_core.recordings.mcap_file import RecordingWriter
 from swallow_daemon.capture.live import Paced
 from swallow_daemon.home_link.viewfinder import Snapshot
 
@@ -117,10 +117,10 @@ def test_a_short_recording_in_a_loop_is_neither_stale_nor_a_run_of_gaps(engine, 
 
 def test_analyze_names_the_cause_and_claims_nothing(person, tmp_path):
     frames = list(bad.in_units_of(person[0][:60], 10))
-    with MatroskaWriter(tmp_path / "a.mkv", Header(camera=frames[0].camera)) as writer:
+    with RecordingWriter(tmp_path / "a.mcap", frames[0].camera) as writer:
         for frame in frames:
             writer.write(frame)
-    *_, cause, verdict = swallowd("analyze", tmp_path / "a.mkv").stdout.splitlines()
+    *_, cause, verdict = swallowd("analyze", tmp_path / "a.mcap").stdout.splitlines()
     assert ("could not be watched. The depth unit" in cause, "nothing is known" in verdict) == (True, True)
 
 

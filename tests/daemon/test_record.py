@@ -24,7 +24,7 @@ def record_two_marks(folder, config):
         screen.send("q")
         screen.expect("Wrote .* and 2 marks")
         screen.expect(pexpect.EOF)
-    path = folder / "Volunteer 1/session-1.mkv"
+    path = folder / "Volunteer 1/session-1.mcap"
     source = open_recording(path)
     marks_s = [label.start_s for label in read_labels(path.with_suffix(".csv"), source.duration_s) if label.is_swallow]
     assert marks_s == pytest.approx([1, 3], abs=1)

@@ -8,7 +8,7 @@ import debian
 
 import bad_streams
 from helpers import ROOT
-from swallow_core.recordings.matroska import Header, MatroskaWriter
+from swallow_core.recordings.mcap_file import RecordingWriter
 from swallow_simulator.scene import Scene, Simulation
 
 RELEASED = "30baf7e"
@@ -48,7 +48,7 @@ def test_install_reload_watchdog_two_instances_upgrade_and_roll_back(tmp_path):
     # Emulation is too slow to follow a person in real time, and quick enough for an empty chair.
     empty = Simulation(Scene(800_001, 30, "empty", "paper"))
     frames = list(bad_streams.at_a_lower_rate(bad_streams.subsampled(empty.frames(), 4), 3))
-    with MatroskaWriter(root / "src/empty.mkv", Header(camera=frames[0].camera)) as writer:
+    with RecordingWriter(root / "src/empty.mcap", frames[0].camera) as writer:
         for frame in frames:
             writer.write(frame)
     debian.pip("download", "x86_64", "--dest", root / "src/wheels", "-c", ROOT / "constraints.txt", ROOT, "hatchling")

@@ -17,7 +17,7 @@ FIRST, SECOND = "swallowd@room-12", "swallowd@room-13"
 CONFIG, CURRENT = Path("/etc/swallowd/room-12.yaml"), Path("/opt/swallowd/current")
 SETTINGS = """
 device: room-12
-source: {kind: recording, path: /src/empty.mkv, loop: true}
+source: {kind: recording, path: /src/empty.mcap, loop: true}
 state_dir: /var/lib/swallowd/room-12
 http: {listen: "127.0.0.1:9556"}
 """
@@ -30,7 +30,7 @@ def run(*command, check=True):
 
 
 def install(source, *arguments, check=True):
-    return run(f"/src/{source}/scripts/install", *arguments, check=check)
+    return run(f"/src/{source}/scripts/install", "--no-training", *arguments, check=check)
 
 
 def show(unit, name):

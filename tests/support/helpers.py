@@ -108,7 +108,7 @@ class Daemon:
             cwd=cwd,
         )
         self.log = ""
-        while not (found := re.search(r"Events on (\S+), replay on (\S+), metrics at (\S+)/metrics", self.log)):
+        while not (found := re.search(r"Events on (.+), replay on (.+), metrics at (\S+)/metrics", self.log)):
             line = self.process.stderr.readline()
             assert line, self.log
             self.log += line

@@ -19,6 +19,7 @@ from swallow_daemon.capture.camera import RealSense
 from swallow_daemon.capture.live import LiveSource
 from swallow_daemon.capture.recovery import Recovery
 from swallow_daemon.home_link.child import ChildHome
+from swallow_daemon.home_link.set_up import SetUpCommands
 from swallow_daemon.journal import database
 from swallow_export.model.folder import Model
 from swallow_export.pipeline import detector as pipeline
@@ -156,15 +157,32 @@ class Hurried(LiveSource):
             yield Frame(frames[tick % len(frames)], clock((WRAP_S - 30 + tick / lens.fps) % WRAP_S), lens)
 
 
+def _replace_the_source(make, kind):
+    plan.open_source = lambda *_: make()
+    start = frame_ring.FrameRing.__init__
+
+    def started(self, capacity):
+        start(self, capacity)
+        kind.ring = self if getattr(kind, "ring", None) is None else kind.ring
+
+    frame_ring.FrameRing.__init__ = started
+
+
 def hurried():
-    plan.open_source = lambda config: Hurried()
-    make = frame_ring.FrameRing.__init__
+    _replace_the_source(Hurried, Hurried)
 
-    def made(self, capacity):
-        make(self, capacity)
-        Hurried.ring = self
 
-    frame_ring.FrameRing.__init__ = made
+def volunteers():
+    from volunteer_camera import VolunteerCamera
+
+    _replace_the_source(lambda: VolunteerCamera(FOLDER / "orders"), VolunteerCamera)
+    start = SetUpCommands.__init__
+
+    def started(self, *arguments):
+        start(self, *arguments)
+        VolunteerCamera.commands = self
+
+    SetUpCommands.__init__ = started
 
 
 for stage in filter(None, sys.argv[2].split(",")):

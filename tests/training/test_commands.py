@@ -12,13 +12,12 @@ import torch
 from PIL import Image
 
 from helpers import MEAL, RELEASED_MODEL, messages_of, refusal, swallow_model, swallowd
-from staging import hearing
 from swallow_core.labels.tables import Label, write_labels
 from swallow_core.preprocessing.windows import offsets_s
 from swallow_core.recordings import open_recording
-from swallow_core.recordings.matroska import Header, MatroskaWriter
+from swallow_core.recordings.mcap_file import RecordingWriter
 from swallow_export.model.folder import FINDER, NETWORK, Model
-from swallow_simulator.scene import Scene, Simulation
+from swallow_simulator.scene import Simulation
 from swallow_training.data import tracks
 from swallow_training.data.takes import find_takes
 from swallow_training.evaluation import commissioning
@@ -94,30 +93,16 @@ def unmarked(scene, path, every):
     lens = simulation.camera
     camera = replace(lens, width=320, height=240, focal_px=lens.focal_px / 2, fps=lens.fps / every)
     path.parent.mkdir(parents=True)
-    with MatroskaWriter(path, Header(camera=camera)) as writer:
+    with RecordingWriter(path, camera) as writer:
         for frame in simulation.frames(every):
             writer.write(replace(frame, depth=frame.depth[::2, ::2].copy(), camera=camera))
     write_labels(path.with_suffix(".csv"), simulation.labels())
 
 
-def test_a_pass_that_is_earned_on_real_input_turns_live_candidates_into_swallows(rs, stage, model_copy, tmp_path):
-    def first_event():
-        with stage.run("camera", model=str(model_copy)) as daemon, hearing(daemon.endpoint) as heard:
-            event = heard.wait_for(lambda message: "start_s" in message)
-        return event["type"], event["input"]
-
-    for seed in (800_051, 800_052, 800_053):
-        unmarked(Scene(seed, 540, "protocol", "paper"), tmp_path / f"proof/volunteer {seed}/a.mkv", 3)
-    assert first_event() == ("candidate", "live")
-    report = json.loads(succeeds("evaluate", tmp_path / "proof", "--config", stage.config, "--json"))
-    assert (report["input"], report["passed"], report["written"]) == ("real", True, True)
-    assert first_event() == ("swallow", "live")
-
-
 def test_a_persons_folder_is_not_listed_again_for_each_recording(tmp_path, meal, monkeypatch):
     (tmp_path / "A").mkdir()
     for index in range(20):
-        for suffix in (".mkv", ".csv"):
+        for suffix in (".mcap", ".csv"):
             (tmp_path / f"A/{index}{suffix}").symlink_to(meal.with_suffix(suffix))
     listed, iterdir = [], type(tmp_path).iterdir
     monkeypatch.setattr(type(tmp_path), "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
@@ -142,7 +127,7 @@ def test_folders_of_clips_and_audacitys_labels_are_found(tmp_path):
 
 def test_training_is_shown_what_the_pipeline_is_and_crops_are_cached(engine, tmp_path, monkeypatch):
     # Training keeps fifteen frames a second, so at that rate the two have the same frames to choose from.
-    unmarked(MEAL, path := tmp_path / "data/anyone/meal.mkv", 2)
+    unmarked(MEAL, path := tmp_path / "data/anyone/meal.mcap", 2)
     model, takes, shown = engine.model, find_takes([str(tmp_path / "data")], {}), {}
     pipeline = engine.pipeline(on_window=lambda scores, inputs, _: shown.update({scores.time_s: inputs.copy()}))
     for frame in open_recording(path).frames():

@@ -73,7 +73,7 @@ class MonitorDoctor(Doctor):
     def _camera(self) -> Verdicts:
         source = self.config.source
         if source.kind != "realsense":
-            self._input = open_source(source).input
+            self._input = open_source(source, self.config.state_dir).input
             yield "ok", f"None is needed: the source is {self._input} input."
             return
         if not self._cameras:
@@ -114,13 +114,13 @@ class MonitorDoctor(Doctor):
         yield from self._folder()
 
     def _load_model(self) -> Verdicts:
-        self._model = self.config.load_model()
+        self._model = self.config.load_model(self.config.state_dir)
         yield "ok", f"{self._model.id} is whole."
 
     def _runtime(self) -> Verdicts:
         if not self._model:
             return
-        self.engine = Engine(self._model, self.config.runtime)
+        self.engine = Engine(self._model, self.config.runtime_for(self._model))
         runtime = self.engine.runtime
         if runtime.better_ones_failed:
             yield "warning", f"{runtime.name} is used in place of " + " ".join(runtime.better_ones_failed)
@@ -136,13 +136,13 @@ class MonitorDoctor(Doctor):
 
     def _recordings(self) -> Verdicts:
         camera = Camera(64, 48)
-        depths = np.random.default_rng(0).integers(0, 1 << 16, (3, camera.height, camera.width), np.uint16)
+        depths = np.random.default_rng(0).integers(0, 1000, (3, camera.height, camera.width), np.uint16)
         cure = "Run scripts/install, or `pip install -c constraints.txt .`, for libraries that are known to work."
         with tempfile.TemporaryDirectory() as folder:
             try:
-                from swallow_core.recordings.matroska import Header, MatroskaWriter
+                from swallow_core.recordings.mcap_file import RecordingWriter
 
-                with MatroskaWriter(path := Path(folder, "check.mkv"), Header(camera=camera)) as writer:
+                with RecordingWriter(path := Path(folder, "check.mcap"), camera) as writer:
                     for index, depth in enumerate(depths):
                         writer.write(Frame(depth, index / camera.fps, camera))
                 read = np.array([frame.depth.copy() for frame in open_recording(path).frames()])

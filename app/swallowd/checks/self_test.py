@@ -48,7 +48,7 @@ def _stream(doctor: MonitorDoctor, seconds: float) -> Iterator[Finding]:
     if not engine:
         raise UserError("It needs a model and a runtime that work.")
     engine.warm_up()
-    source = Tapped(config.state_dir) if doctor.running else open_source(config.source)
+    source = Tapped(config.state_dir) if doctor.running else open_source(config.source, config.state_dir)
     spent_s: dict[str, float] = defaultdict(float)
     stopwatch = Stopwatch(lambda stage, taken_s: spent_s.update({stage: spent_s[stage] + taken_s}))
     monitor = Monitor(engine, passes_of(engine, source.input), device="", source=source.input, stopwatch=stopwatch)

@@ -28,12 +28,12 @@ def analyze(
     trace: Path | None,
     **lens: float | None,
 ) -> None:
-    """Find the swallows in a .mkv, .bag or .db3 recording, or in a folder of 16-bit PNGs."""
+    """Find the swallows in a .mcap, .mkv, .bag or .db3 recording, or in a folder of 16-bit PNGs."""
     from swallow_core.recordings import open_recording
     from swallow_export.model.choice import choice_from_options
     from swallow_export.pipeline.engine import Engine
     from swallowd.analysis import analyze
 
     source = open_recording(recording, **lens)
-    engine = Engine.chosen(choice_from_options(config, model, runtime))
+    engine = Engine(*choice_from_options(config, model, runtime))
     analyze(source, engine, device=recording.resolve().name, as_json=as_json, trace=trace)

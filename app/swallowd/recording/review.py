@@ -9,19 +9,15 @@ import numpy as np
 from tqdm import tqdm
 
 from swallow_core import atomic
-from swallow_core.errors import UserError
 from swallow_core.frames import Source
 from swallow_core.labels.tables import ACTIVITY_OF, Label, read_labels, table_beside, write_labels
-from swallow_core.preprocessing.preprocessor import Preprocessor
+from swallow_core.preprocessing.throat_trace import COLUMN_S
 from swallow_core.preprocessing.windows import Floats, nearest
-from swallow_core.recordings import whole_frames
-from swallow_core.shading import shade_crop
-from swallow_export.model.folder import FINDER, Model
-from swallow_export.runtimes.openvino import OpenVino
+from swallow_export.model.folder import Model
 from swallow_kernels.jit import U8
+from swallow_training.data.marking import shaded_crops
 from swallowd.recording.screen import full_screen
 
-_PICTURE_EVERY_S = 0.095
 _SHRINK = 4
 _NEAR_S = 1.5
 _SAME_SWALLOW_S = 0.7
@@ -119,24 +115,13 @@ def review(recording: Path, source: Source, model: Model) -> str:
 
 
 def _pictures(source: Source, model: Model) -> tuple[Floats, list[U8]]:
-    settings, finder = (model.with_settings({"crop": {"in_view_check": False}}).settings, OpenVino(model.files[FINDER]))
-    preprocessor, times_s, pictures = None, [-1.0], []
-    for frame in tqdm(whole_frames(source), "Reading", unit=" frames", leave=False, disable=None):
-        preprocessor = preprocessor or Preprocessor(frame.camera, settings, finder)
-        preprocessor.step(frame)
-        if preprocessor.ring.crops and frame.time_s - times_s[-1] >= _PICTURE_EVERY_S:
-            shaded = shade_crop(preprocessor.ring.crops[-1])
-            side = len(shaded) // _SHRINK
-            pictures.append(
-                shaded[: side * _SHRINK, : side * _SHRINK]
-                .reshape(side, _SHRINK, side, _SHRINK)
-                .mean(axis=(1, 3))
-                .astype(np.uint8)
-            )
-            times_s.append(frame.time_s)
-    if not pictures:
-        raise UserError("Nothing in this recording is near enough to be a throat.")
-    return np.array(times_s[1:]), pictures
+    times_s, pictures = [], []
+    for column, shaded in tqdm(shaded_crops(source, model), "Reading", unit=" pictures", leave=False, disable=None):
+        side = len(shaded) // _SHRINK
+        blocks = shaded[: side * _SHRINK, : side * _SHRINK].reshape(side, _SHRINK, side, _SHRINK)
+        pictures.append(blocks.mean(axis=(1, 3)).astype(np.uint8))
+        times_s.append(column * COLUMN_S)
+    return np.array(times_s), pictures
 
 
 def _with_movement(pictures: list[U8], index: int) -> U8:

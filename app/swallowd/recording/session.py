@@ -13,7 +13,8 @@ from swallow_core.frames import Frame
 from swallow_core.labels import protocol
 from swallow_core.labels.tables import write_labels
 from swallow_core.preprocessing.preprocessor import Preprocessor
-from swallow_core.recordings.matroska import Header, MatroskaWriter
+from swallow_core.recordings.mcap_file import RecordingWriter
+from swallow_core.recordings.room import expected_bytes, require_room
 from swallow_core.shading import shade_crop
 from swallow_daemon import state_folder
 from swallow_daemon.capture.frame_ring import FrameRing
@@ -21,14 +22,13 @@ from swallow_daemon.capture.sources import open_source
 from swallow_daemon.capture.tap import Tapped
 from swallow_daemon.capture.thread import Capture
 from swallow_daemon.config import Config
-from swallow_export.model.folder import FINDER, Model
+from swallow_export.model.folder import FINDER
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_simulator.observer import key_presses
 from swallow_simulator.scene import Scene, Simulation
 from swallowd.recording.screen import Screen, full_screen
 
 _REDRAW_S = 0.2
-_DOUBLE_PRESS_S = 0.5
 _VIEWS = {
     "watching": "The throat is in view.",
     "obscured": "THE THROAT IS HIDDEN. Move the camera, or what is in the way.",
@@ -39,7 +39,7 @@ _VIEWS = {
 class Session:
     """Writes frames and marks as they come, so that whatever ends it loses neither."""
 
-    def __init__(self, path: Path, writer: MatroskaWriter, start_s: float) -> None:
+    def __init__(self, path: Path, writer: RecordingWriter, start_s: float) -> None:
         self._path, self._writer, self._start_s = path, writer, start_s
         self._marks_s: list[float] = []
         self.time_s = self._saved_s = 0.0
@@ -54,9 +54,8 @@ class Session:
 
     def mark(self, ahead_s: float = 0) -> None:
         """`ahead_s` is how far the camera has got beyond the last frame that was added."""
-        if not self._marks_s or self.time_s + ahead_s - self._marks_s[-1] > _DOUBLE_PRESS_S:
-            self._marks_s.append(self.time_s + ahead_s)
-            self._saved_s = -math.inf
+        self._marks_s = protocol.with_press(self._marks_s, self.time_s + ahead_s)
+        self._saved_s = -math.inf
 
     def undo(self) -> None:
         del self._marks_s[-1:]
@@ -82,14 +81,14 @@ def new_path(folder: Path, person: str) -> Path:
     number = 1
     while any((folder / person).glob(f"session-{number}.*")):
         number += 1
-    return folder / person / f"session-{number}.mkv"
+    return folder / person / f"session-{number}.mcap"
 
 
 @contextmanager
-def _session(path: Path, first: Frame, simulated_person: str | None) -> Iterator[Session]:
+def _session(path: Path, first: Frame, simulated_person: str | None, far_mm: float = 0) -> Iterator[Session]:
     os.umask(0o077)  # A depth picture of a face identifies its owner.
     path.parent.mkdir(parents=True, exist_ok=True)
-    with MatroskaWriter(path, Header(camera=first.camera, simulated_person=simulated_person)) as writer:
+    with RecordingWriter(path, first.camera, far_mm=far_mm, simulated_person=simulated_person) as writer:
         session = Session(path, writer, first.time_s)
         try:
             yield session
@@ -111,10 +110,14 @@ def rehearse(path: Path, rounds: int, *, seed: int, atypical: bool) -> str:
 
 
 def record(path: Path, rounds: int, config: Config) -> str:
-    model = Model.load(config.model)
+    model = config.load_model(config.state_dir)
     finder, ring, session = OpenVino(model.files[FINDER]), FrameRing(config.buffer_frames), None
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        source = Tapped(config.state_dir) if state_folder.in_use(config.state_dir) else open_source(config.source)
+        source = (
+            Tapped(config.state_dir)
+            if state_folder.in_use(config.state_dir)
+            else open_source(config.source, config.state_dir)
+        )
         screen = stack.enter_context(full_screen())
         stack.enter_context(Capture(source, ring))
         preview, drawn_s = None, -_REDRAW_S
@@ -127,7 +130,11 @@ def record(path: Path, rounds: int, config: Config) -> str:
                 screen.show([source.problem or "Waiting for the camera.", "", "q: stop"])
                 continue
             if key == "enter" and not session:
-                session = stack.enter_context(_session(path, frame, source.simulated_person))
+                path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                require_room(path.parent, expected_bytes(frame.camera, rounds * protocol.ROUND_S))
+                session = stack.enter_context(
+                    _session(path, frame, source.simulated_person, model.settings.crop.far_mm)
+                )
             if session:
                 session.add(frame)
                 if session.time_s >= rounds * protocol.ROUND_S:

@@ -12,6 +12,7 @@ from ninja.security import HttpBearer
 
 from swallow_care.api import schemas
 from swallow_care.api.schemas import Filters, Page, Problem
+from swallow_care.commissioning import progress
 from swallow_care.policy import bedside
 from swallow_care.records import accounts, alerts, diary, history, models, residents
 from swallow_care.records.database import NotFoundError
@@ -117,6 +118,16 @@ def list_monitors(request: Any, filters: Query[Filters]) -> object:
     if filters.resident is not None:
         monitors = monitors.filter(id__in=[number for number, who in seated.items() if who == filters.resident])
     return _page(request, "monitors", monitors, filters, item, owner=None, dated=None)
+
+
+@api.get("/commissioning", response={200: schemas.Commissioning, **_REFUSALS})
+def commissioning(request: Any) -> object:
+    """Whether every monitor counts swallows, and what the set-up still lacks."""
+    monitors = {seat.monitor.name: seat.connection for seat in request.seats}
+    return {
+        "commissioned": bool(monitors) and all((one.status or {}).get("commissioned") for one in monitors.values()),
+        "missing": progress.missing(request.home.commissioning.store.state, monitors),
+    }
 
 
 @api.get("/erasures", response={200: Page[schemas.Erasure], **_REFUSALS})

@@ -121,3 +121,8 @@ class Erasure(Schema):
     item: str = Field(description="Its id")
     why: Literal["erased", "expired", "joined", "removed"]
     time: str
+
+
+class Commissioning(Schema):
+    commissioned: bool
+    missing: list[str] = Field(description="In words")

@@ -1,5 +1,6 @@
 """Sending commands to one monitor."""
 
+import base64
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,14 +16,14 @@ from swallow_core.errors import UserError
 from swallow_daemon.client import connect
 from swallow_daemon.home_link.outgoing import OutgoingClips
 from swallow_daemon.home_link.pairing import Link
-from swallow_daemon.home_link.protocol import ClipInfo, ClockReading, Preview
+from swallow_daemon.home_link.protocol import PIECE_BYTES, ClipInfo, ClockReading, Preview, RecordingProgress, SetUp
 from swallow_daemon.journal import erasing
 from swallow_daemon.journal.erasing import Selection
 from swallow_daemon.journal.file import NAME as JOURNAL
 from swallow_daemon.messages import Message
 
 _CLIPS = TypeAdapter(list[ClipInfo])
-_QUICK_S, _STORING_S, _SEARCHING_S = 2.0, 6.0, 120.0
+_QUICK_S, _STORING_S, _PREPARING_S, _SEARCHING_S = 2.0, 6.0, 30.0, 120.0
 
 
 class UnreachableError(UserError):
@@ -77,20 +78,49 @@ class Remote:
     def fetch_clip(self, clip_id: str, folder: Path) -> bytes:
         """Its video goes into the folder. Returns its strip of pictures."""
         folder.mkdir(0o700, exist_ok=True)
-        with atomic.replacing(folder / f"{clip_id}.mkv") as draft, draft.open("wb") as file:
-            file.writelines(self._pieces(f"{clip_id}.mkv"))
-        return b"".join(self._pieces(f"{clip_id}.png"))
+        with atomic.replacing(folder / f"{clip_id}.mcap") as draft, draft.open("wb") as file:
+            file.writelines(self._pieces("read_clip", name=f"{clip_id}.mcap"))
+        return b"".join(self._pieces("read_clip", name=f"{clip_id}.png"))
 
     def delete_clip(self, clip_id: str) -> None:
         self._call("delete_clip", _STORING_S, clip_id=clip_id)
+
+    def set_up(self) -> SetUp:
+        return SetUp.model_validate_json(self._call("set_up", _STORING_S))
+
+    def choose_camera(self, serial: str) -> None:
+        self._call("choose_camera", _STORING_S, serial=serial)
+
+    def record(self, recording_id: str) -> None:
+        self._call("record", _PREPARING_S, recording_id=recording_id)
+
+    def recording(self, recording_id: str) -> RecordingProgress:
+        return RecordingProgress.model_validate_json(self._call("recording", _QUICK_S, recording_id=recording_id))
+
+    def end_recording(self, recording_id: str) -> None:
+        self._call("end_recording", _STORING_S, recording_id=recording_id)
+
+    def read_recording(self, recording_id: str) -> Iterator[bytes]:
+        return self._pieces("read_recording", recording_id=recording_id)
+
+    def delete_recording(self, recording_id: str) -> None:
+        self._call("delete_recording", _STORING_S, recording_id=recording_id)
+
+    def read_model(self) -> bytes:
+        return b"".join(self._pieces("read_model"))
+
+    def load_model(self, choice: str, packed: bytes) -> None:
+        for offset in range(0, len(packed), PIECE_BYTES):
+            piece = base64.b64encode(packed[offset : offset + PIECE_BYTES]).decode()
+            self._call("load_model", _PREPARING_S, choice=choice, offset=offset, piece=piece, size=len(packed))
 
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()
 
-    def _pieces(self, name: str) -> Iterator[bytes]:
+    def _pieces(self, command: str, **arguments: object) -> Iterator[bytes]:
         offset = 0
-        while piece := self._call("read_clip", _STORING_S, name=name, offset=offset):
+        while piece := self._call(command, _STORING_S, offset=offset, **arguments):
             offset += len(piece)
             yield piece
 

@@ -37,6 +37,7 @@ RULES = {
     ),
     "trend": Rule("Change from baseline", 7 * DAY_S),
     "coughing": Rule("Coughing", 12 * 3600),
+    "cannot_count": Rule("The camera cannot count", 0),
     "monitoring_down": Rule("Monitoring down", 0),
 }
 

@@ -77,7 +77,11 @@ def raise_if_due(alert: Alert, now_s: float) -> None:
 def raise_for(resident: Resident, rule: str, text: str, monitor: Monitor | None, now_s: float) -> None:
     """An alert that rests on more than one sitting. It goes out through `monitor`."""
     if not _recent(resident, rule, now_s):
-        _raise(Alert(resident=resident, rule=rule, text=text, monitor=monitor, start_s=now_s), now_s)
+        raise_now(resident, rule, text, monitor, now_s)
+
+
+def raise_now(resident: Resident, rule: str, text: str, monitor: Monitor | None, now_s: float) -> None:
+    _raise(Alert(resident=resident, rule=rule, text=text, monitor=monitor, start_s=now_s), now_s)
 
 
 def monitor_silent(monitor: Monitor, since_s: float, now_s: float, local: LocalTime) -> None:

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from swallow_care.policy import bedside
 from swallow_care.policy.bedside import KINDS, Trial
-from swallow_care.records import sittings
+from swallow_care.records import alerts, count_checks, sittings
 from swallow_care.records.database import NotFoundError
 from swallow_care.records.models import BedsideTest, Removal, Resident
 from swallow_care.records.seats import SeatRecords
@@ -90,11 +90,18 @@ def confirm(test: BedsideTest, entered: Mapping[str, int | None], now_s: float, 
         if not 1 <= corrected <= bedside.LONGEST_S:
             raise UserError(f"A test takes from 1 to {bedside.LONGEST_S:.0f} seconds.")
         test.seconds = seconds = corrected
+    failed_before = (test.result or {}).get("verified") is False
     camera = (test.result or {}).get("camera", (test.camera or {}).get("swallows"))
     test.result = bedside.result_of(test.kind, entered, seconds, camera)
     test.examiner = test.examiner or examiner
     test.save()
     _follow_checks(test)
+    if test.resident and test.result.get("verified") is False and not failed_before:
+        text = (
+            f"In a count check, staff counted {test.result['swallows']} swallows and the camera {camera}. It raises "
+            "no care alerts for them now. Watch their meals yourselves, aim the camera, and repeat the check."
+        )
+        alerts.raise_now(test.resident, "cannot_count", text, test.monitor, now_s)
     return test
 
 
@@ -110,12 +117,9 @@ def _follow_checks(test: BedsideTest) -> None:
     """The latest count check that shows anything decides, for its model."""
     if test.kind != "check" or not (resident := test.resident):
         return
-    checks = BedsideTest.objects.filter(resident=resident, kind="check", model=test.model, result__isnull=False)
-    verdicts = [
-        result.get("verified") for result in checks.order_by("start_s").values_list("result", flat=True) if result
-    ]
+    checks = [check for check in count_checks.decisive(resident) if check.model == test.model]
     others = [model for model in resident.verified_models if model != test.model]
-    verified = next((verdict for verdict in reversed(verdicts) if verdict is not None), False)
+    verified = bool(checks and (checks[-1].result or {})["verified"])
     resident.verified_models = [*others, test.model] if verified else others
     resident.save(update_fields=["verified_models"])
 

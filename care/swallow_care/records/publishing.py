@@ -6,6 +6,8 @@ from swallow_care.records.models import Alert, Meal, Publication, Resident, new_
 from swallow_daemon.clock import rfc3339
 from swallow_daemon.messages import Message
 
+_ALERT_TYPES = {"coughing": "cough_alert", "cannot_count": "count_alert"}
+
 
 def publish_meal(meal: Meal, *, removed: bool = False) -> None:
     if removed:
@@ -29,7 +31,7 @@ def retract_meal(gone: Meal, kept: Meal) -> None:
 def publish_alert(alert: Alert) -> None:
     resident = alert.resident
     message = {
-        "type": "cough_alert" if alert.rule == "coughing" else "alert",
+        "type": _ALERT_TYPES.get(alert.rule, "alert"),
         "alert": alert.id,
         "rule": alert.rule,
         "resident": resident and resident.name,

@@ -9,8 +9,6 @@ from django.core.handlers.wsgi import WSGIHandler
 from tornado.httputil import HTTPServerRequest
 from tornado.wsgi import WSGIContainer
 
-from swallow_care.monitors.recorder import Recorder
-from swallow_care.notifications.notifier import Notifier
 from swallow_care.web.request import HomeView, Request
 from swallow_daemon.outputs.relay import Answer
 from swallow_daemon.security.addresses import host_and_port
@@ -23,8 +21,8 @@ class _Handler(WSGIHandler):
 
 
 class Application:
-    def __init__(self, recorder: Recorder, notifier: Notifier, *, lone: bool) -> None:
-        self.home = HomeView(recorder, lone, notifier)
+    def __init__(self, home: HomeView) -> None:
+        self.home = home
         self._handler = _Handler()
         self._container = WSGIContainer(self._handler)
 

@@ -68,7 +68,7 @@ class Protection:
 
 
 def problem(request: Request, status: int, text: str) -> HttpResponse:
-    if request.content_type == "application/json" or request.path.startswith("/api/"):
+    if request.wants_json:
         return JsonResponse({"error": text}, status=status)
     return request.plain_page("problem.html", status, text=text)
 

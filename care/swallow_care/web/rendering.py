@@ -17,6 +17,10 @@ def figure(value: float | None, form: str = ".1f", unit: str = "", absent: str =
     return absent if value is None else f"{value:{form}}{unit}"
 
 
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB"
+
+
 def texture(level: int | None) -> str:
     return "Not recorded" if level is None else f"Level {level}: {TEXTURES.get(level, 'unknown')}"
 
@@ -33,6 +37,7 @@ def environment(**options: Any) -> Environment:
     made = Environment(**options)
     made.globals.update(
         figure=figure,
+        megabytes=megabytes,
         texture=texture,
         levels=levels,
         charts=charts,

@@ -7,8 +7,8 @@ from statistics import median
 from django.template.loader import render_to_string
 
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import alerts, bedside_tests, residents
-from swallow_care.records.models import Meal, Resident
+from swallow_care.records import alerts, bedside_tests, count_checks, residents
+from swallow_care.records.models import Meal, Monitor, Resident
 from swallow_care.records.rights.spreadsheet import meals_csv
 
 
@@ -19,6 +19,7 @@ def referral_html(resident: Resident, days: int, now_s: float, local: LocalTime,
     meals = [meal for meal in everything if meal.kind in ("meal", "eating")]
     history = residents.history(resident)
     found = history.trends(now_s)
+    in_use = set(Monitor.objects.exclude(model="").values_list("model", flat=True))
 
     def typical(name: str) -> float | None:
         values = [value for meal in meals if not meal.by_hand and (value := getattr(meal, name)) is not None]
@@ -41,6 +42,7 @@ def referral_html(resident: Resident, days: int, now_s: float, local: LocalTime,
         "days": days,
         "on_the_page": on_the_page,
         "unverified": sum(not (meal.verified or meal.by_hand) for meal in meals),
+        "standing": count_checks.standing(resident, in_use, now_s),
         "history": history,
         "found": found,
         "main": next((trend for trend in found if trend.baseline), None),

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,8 @@ from django.core.handlers.wsgi import WSGIRequest
 from django.http import HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 
+from swallow_care.commissioning import progress
+from swallow_care.commissioning.service import Commissioning
 from swallow_care.monitors.recorder import Recorder
 from swallow_care.notifications.notifier import Notifier
 from swallow_care.policy.local_time import LocalTime
@@ -28,6 +31,7 @@ class HomeView:
     lone: bool
     """Whether it belongs to one monitor."""
     notifier: Notifier
+    commissioning: Commissioning
     keys: HttpKeys | None = None
 
     @property
@@ -39,6 +43,11 @@ class HomeView:
         if failing := self.notifier.failing:
             return f"Notifications are failing, so alerts may reach nobody: {'; '.join(failing)}."
         return None
+
+    def needs_check(self, seat: SeatState) -> bool:
+        with suppress(UserError):  # The Set-up page names the cause.
+            return progress.needs_check(self.commissioning.store.state, seat.monitor.uid)
+        return False
 
 
 class Request(WSGIRequest):
@@ -60,6 +69,10 @@ class Request(WSGIRequest):
     def who(self) -> str:
         assert self.staff
         return self.staff.name
+
+    @property
+    def wants_json(self) -> bool:
+        return "application/json" in (self.content_type, self.headers.get("Accept")) or self.path.startswith("/api/")
 
     def may(self, roles: frozenset[str]) -> bool:
         return self.staff is not None and self.staff.role in roles

@@ -58,7 +58,7 @@ class Route:
         try:
             return _once(request, lambda: chosen.view(request, **parts))
         except UserError as error:
-            if isinstance(error, NotFoundError) or not self.get:
+            if isinstance(error, NotFoundError) or not self.get or request.wants_json:
                 raise
             request.refused = error
             response = self.get.view(request, **parts)

@@ -16,6 +16,7 @@ from swallow_care.web.routing import ANYONE, KNOWN_DEVICE, Do, Route
 from swallow_care.web.views import (
     alerts,
     bedside,
+    cameras,
     caseload,
     login,
     management,
@@ -24,6 +25,8 @@ from swallow_care.web.views import (
     residents,
     review,
     seats,
+    set_up,
+    volunteers,
 )
 from swallow_daemon.home_link.joining import PATH as PAIRING_PATH
 
@@ -50,6 +53,7 @@ def _static(request: Request, name: str) -> HttpResponse:
 
 
 _ONE_RESIDENT, _ONE_TEST = "residents/<number:number>", "tests/<number:number>"
+_ONE_RECORDING = "commissioning/recordings/<uid:uid>"
 
 ROUTES = [
     Route("", Do(seats.first_page, ALL_STAFF)),
@@ -64,7 +68,52 @@ ROUTES = [
     ),
     Route("pause", post={"": Do(seats.pause, CARERS)}),
     Route("aim", Do(seats.aim, ALL_STAFF)),
-    Route("commissioning", Do(seats.commissioning, ALL_STAFF)),
+    Route(
+        "commissioning",
+        Do(set_up.overview, ALL_STAFF),
+        {
+            "add": Do(volunteers.add, SENIORS),
+            "evaluate": Do(set_up.evaluate, SENIORS),
+            "try_again": Do(set_up.try_again, SENIORS),
+            "use": Do(set_up.use, SENIORS),
+            "erase_crops": Do(set_up.erase_crops, SENIORS),
+            "export": Do(set_up.export_for_training, MANAGERS),
+            "import": Do(set_up.import_model, MANAGERS),
+        },
+    ),
+    Route(
+        "commissioning/camera",
+        Do(cameras.camera, CARERS),
+        {
+            "choose": Do(cameras.choose, SENIORS),
+            "moved": Do(cameras.moved, CARERS),
+            "start": Do(cameras.start_check, CARERS),
+            "finish": Do(cameras.finish_check, CARERS),
+        },
+    ),
+    Route(
+        "commissioning/volunteers/<uid:uid>",
+        Do(volunteers.one, CARERS),
+        {
+            "record": Do(volunteers.record, CARERS),
+            "resume": Do(volunteers.resume, CARERS),
+            "erase": Do(volunteers.erase, SENIORS),
+        },
+    ),
+    Route(
+        _ONE_RECORDING,
+        Do(volunteers.recording, CARERS),
+        {
+            "press": Do(volunteers.press, CARERS),
+            "stop": Do(volunteers.stop, CARERS),
+            **dict.fromkeys(("save", "done"), Do(volunteers.save_marks, CARERS)),
+            "erase": Do(volunteers.erase_recording, SENIORS),
+        },
+    ),
+    Route(f"{_ONE_RECORDING}.json", Do(volunteers.progress, CARERS)),
+    Route(f"{_ONE_RECORDING}/<str:name>", Do(volunteers.picture, CARERS)),
+    Route("commissioning/evidence", Do(set_up.evidence_page, ALL_STAFF)),
+    Route("commissioning/evidence.json", Do(set_up.evidence_file, ALL_STAFF)),
     Route("view.jpg", Do(seats.picture, ALL_STAFF), background=True),
     Route("trace.png", Do(seats.trace, ALL_STAFF), background=True),
     Route("live.json", Do(seats.live, ALL_STAFF), background=True),

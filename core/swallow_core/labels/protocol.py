@@ -13,7 +13,15 @@ class Step:
     swallow: str | None = None
     """The kind of swallow that it should bring."""
 
+    @property
+    def short(self) -> str:
+        """Its name beside a trace."""
+        if self.swallow:
+            return _SHORT[self.swallow]
+        return self.activity.removeprefix("vowel_").capitalize()
 
+
+_SHORT = {"eating": "Cracker", "drinking": "Water", "saliva": "Swallow"}
 _CRACKER = Step("Eat a bite of cracker, and swallow it", 12, "chewing", "eating")
 _WATER = Step("Drink 10 mL of water in one swallow", 7, "moving", "drinking")
 _SALIVA = Step("Swallow once, with nothing in your mouth", 5, "rest", "saliva")
@@ -39,6 +47,15 @@ ROUND = (
     Step("Sit still again", 6, "rest"),
 )
 ROUND_S = sum(step.seconds for step in ROUND)
+
+_DOUBLE_PRESS_S = 0.5
+
+
+def with_press(marks_s: list[float], time_s: float) -> list[float]:
+    """A second press for the same swallow adds nothing."""
+    if any(abs(time_s - mark_s) <= _DOUBLE_PRESS_S for mark_s in marks_s):
+        return marks_s
+    return sorted([*marks_s, time_s])
 
 
 def steps_until(end_s: float) -> list[tuple[Step, float]]:

@@ -89,9 +89,13 @@ def table_beside(recording: Path, listed: dict[str, list[Path]] | None = None) -
     return tables[0] if tables else None
 
 
-def write_labels(path: Path, labels: Iterable[Label]) -> None:
+def labels_text(labels: Iterable[Label]) -> str:
     rows = "".join(f"{label.start_s:.3f},{label.end_s:.3f},{label.name}\n" for label in sorted(labels))
-    atomic.write(path, "start_s,end_s,label\n" + rows)
+    return "start_s,end_s,label\n" + rows
+
+
+def write_labels(path: Path, labels: Iterable[Label]) -> None:
+    atomic.write(path, labels_text(labels))
 
 
 def read_labels(path: Path, duration_s: float | None = None) -> list[Label]:

@@ -1,4 +1,4 @@
-"""Recordings as sources: our own Matroska files, the RealSense SDK's files, and folders of PNGs."""
+"""Recordings as sources: our own files, the RealSense SDK's files, and folders of PNGs."""
 
 from collections.abc import Generator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from swallow_core.errors import CutOffError, UserError
 from swallow_core.frames import Frame, Source
 
-SUFFIXES = (".mkv", ".bag", ".db3")
+SUFFIXES = (".mcap", ".mkv", ".bag", ".db3")
 
 
 def open_recording(path: Path, **lens: float | None) -> Source:
@@ -20,11 +20,17 @@ def open_recording(path: Path, **lens: float | None) -> Source:
 
         return PngFolder(path, given)
     if path.suffix.lower() not in SUFFIXES:
-        raise UserError(f"{path} is not a recording. Give a .mkv, .bag or .db3 file, or a folder of 16-bit PNGs.")
+        raise UserError(
+            f"{path} is not a recording. Give a .mcap, .mkv, .bag or .db3 file, or a folder of 16-bit PNGs."
+        )
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty.")
     if given:
         raise UserError(f"{path} names its own lens and rate. Leave out {', '.join(given)}, which are for PNGs.")
+    if path.suffix.lower() == ".mcap":
+        from swallow_core.recordings.mcap_file import McapRecording
+
+        return McapRecording(path)
     if path.suffix.lower() == ".mkv":
         from swallow_core.recordings.matroska import MatroskaRecording
 

@@ -8,6 +8,7 @@ import math
 import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from swallow_core.errors import UserError
@@ -33,11 +34,18 @@ class RealSense(LiveSource):
     command: Sequence[str] = (sys.executable, "-m", "swallow_daemon.capture.camera_process")
     start_within_s = 15.0
 
-    def __init__(self, *, serial: str | None, width: int, height: int, fps: int) -> None:
+    def __init__(self, *, serial: str | None, width: int, height: int, fps: int, chosen: Path | None = None) -> None:
         super().__init__()
         if sys.platform != "linux":
             raise UserError("A live camera needs Linux. Recordings and the simulator work anywhere.")
-        self._request = {"serial": serial, "width": width, "height": height, "fps": fps, "doze_s": LOOK_EVERY_S}
+        self._request: dict[str, object] = {
+            "serial": serial,
+            "width": width,
+            "height": height,
+            "fps": fps,
+            "doze_s": LOOK_EVERY_S,
+        }
+        self._request["chosen"] = chosen and str(chosen.resolve())
         self.recovery = Recovery()
         self.facts: dict[str, str] = {}
         """What the camera and the SDK say of themselves."""
@@ -112,6 +120,7 @@ class RealSense(LiveSource):
     def _take_note(self, note: dict[str, Any], now_s: float) -> None:
         if "fatal" in note:
             raise UserError(note["fatal"])
+        self.serials = note.get("serials", [])
         if "notice" in note:
             log.warning("The camera says: %s", note["notice"])
         elif "metadata" in note:

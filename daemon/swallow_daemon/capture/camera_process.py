@@ -16,6 +16,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ def start_camera(rs: Any, request: dict[str, Any], say: Say) -> tuple[Any, Any]:
         # Asking is quick, where starting a pipeline without a camera blocks for 15 s.
         devices, unusable = _list_devices(rs, context)
         serials = [serial for serial in devices if wanted in (None, serial)]
+        if (chosen := _chosen(request)) in serials:
+            serials = [chosen]
         if len(serials) == 1 and not reset:
             break
         reset = False  # A camera that has just been plugged in needs none.
@@ -52,12 +55,12 @@ def start_camera(rs: Any, request: dict[str, Any], say: Say) -> tuple[Any, Any]:
             time.sleep(_RESET_TAKES_S)
             continue
         if serials:
-            cause = f"Several cameras are plugged in. Set source.serial to one of {', '.join(serials)}."
+            cause = f"Several cameras are plugged in. Choose in Set-up, or set source.serial: {', '.join(serials)}."
         elif devices:
             cause = f"Camera {wanted} is not plugged in. These are: {', '.join(devices)}."
         else:
             cause = "No RealSense camera is plugged in, or this user may not open it."
-        say(waiting=" ".join([cause, *unusable]))
+        say(waiting=" ".join([cause, *unusable]), serials=serials)
         time.sleep(1)
     for text in unusable:
         say(notice=text)
@@ -71,6 +74,12 @@ def start_camera(rs: Any, request: dict[str, Any], say: Say) -> tuple[Any, Any]:
         if _facts(rs, devices[serials[0]])["usb"].startswith("2"):
             raise RuntimeError(f"it is on USB 2; use a USB 3 port and cable ({error})") from None
         raise
+
+
+def _chosen(request: dict[str, Any]) -> str:
+    with contextlib.suppress(OSError):
+        return Path(request.get("chosen") or os.devnull).read_text()
+    return ""
 
 
 def _list_devices(rs: Any, context: Any) -> tuple[dict[str, Any], list[str]]:

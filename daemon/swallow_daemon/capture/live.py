@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -13,6 +13,8 @@ from swallow_daemon.clock import STOPPED_S, steady_s
 class LiveSource(Source):
     problem: str | None = None
     """Why no frames are coming, if the source knows."""
+    serials: Sequence[str] = ()
+    """The cameras between which it cannot choose."""
     may_doze = False
     """Set while only the finder's five frames a second are of use."""
     bad_frames = False

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import shutil
 import threading
 import uuid
 from collections import deque
@@ -13,6 +12,7 @@ import numpy as np
 from swallow_core import atomic
 from swallow_core.frames import Frame
 from swallow_core.preprocessing.crops import Crop
+from swallow_core.recordings.room import usable_bytes
 from swallow_core.shading import shade_crop
 from swallow_daemon.home_link.outgoing import OutgoingClips
 from swallow_daemon.home_link.protocol import ClipInfo
@@ -23,7 +23,6 @@ _FPS = 15
 _SHOWN_S = (1.1, 2.4)  # On either side of the middle: at least, and for the slowest swallow.
 _MARGIN_S = 0.7  # Stored beyond what is shown.
 _EVERY_S = 20.0
-_SPARE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class ClipRequest:
     origin_s: float
     """Where second 0 of the stream lies on the journal's clock."""
     simulated_person: str | None
+    far_mm: float
 
     @property
     def middle_s(self) -> float:
@@ -91,7 +91,7 @@ class ClipRecorder:
     def _save(self, request: ClipRequest, moments: list[tuple[Frame, Crop | None]]) -> None:
         from PIL import Image
 
-        from swallow_core.recordings.matroska import Header, MatroskaWriter
+        from swallow_core.recordings.mcap_file import RecordingWriter
 
         first = moments[0][0]
         shown = [crop for frame, crop in moments if crop and abs(frame.time_s - request.middle_s) <= request.shown_s]
@@ -106,11 +106,16 @@ class ClipRecorder:
         )
         try:
             self._folder.mkdir(exist_ok=True)
-            if not shown or shutil.disk_usage(self._folder).free < _SPARE_BYTES:
+            if not shown or not usable_bytes(self._folder):
                 return
             camera = replace(first.camera, fps=min(first.camera.fps, _FPS))
-            header = Header(camera=camera, simulated_person=request.simulated_person, picked_by_model=True)
-            with MatroskaWriter(self._folder / f"{info.id}.mkv", header) as writer:
+            with RecordingWriter(
+                self._folder / f"{info.id}.mcap",
+                camera,
+                far_mm=request.far_mm,
+                simulated_person=request.simulated_person,
+                picked_by_model=True,
+            ) as writer:
                 for frame, _ in moments:
                     writer.write(frame)
             strip = Image.fromarray(np.hstack([shade_crop(crop) for crop in shown]))

@@ -18,7 +18,9 @@ from swallow_core.preprocessing.throat_trace import RecentTrace
 from swallow_daemon.home_link.clips import ClipRecorder, ClipRequest
 from swallow_daemon.home_link.outgoing import OutgoingClips
 from swallow_daemon.home_link.protocol import CLIPS_LEASE_S, PIECE_BYTES, ClockReading, Preview
+from swallow_daemon.home_link.set_up import SetUpCommands
 from swallow_daemon.home_link.viewfinder import Viewfinder
+from swallow_daemon.home_link.volunteers import VolunteerRecordings
 from swallow_daemon.journal import database, erasing
 from swallow_daemon.journal.file import PAGE
 from swallow_daemon.journal.keeper import Journal
@@ -44,6 +46,7 @@ class Commands:
         """The rule of each, once the home has said."""
         self.heard_s = time.monotonic()
         self.outgoing = OutgoingClips(journal.path.parent)
+        self.set_up = SetUpCommands(VolunteerRecordings(journal.path.parent), self._change_state)
         self._journal = journal
         self._outbox = outbox
         self._run = run
@@ -69,12 +72,13 @@ class Commands:
             "erase": self.erase,
             "read_clip": self.read_clip,
             "delete_clip": self.outgoing.delete,
+            **self.set_up.table,
         }
 
     # What the loop calls.
 
     def attach(self, monitor: Monitor, simulated_person: str | None) -> None:
-        self._monitor = monitor
+        self._monitor = self.set_up.monitor = monitor
         self._simulated_person = simulated_person
         self._trace = RecentTrace()
         self._clips.clear()
@@ -84,6 +88,9 @@ class Commands:
         monitor, preprocessor = self._monitor, self._monitor.pipeline.preprocessor
         if monitor.state not in ("watching", "obscured"):
             self._clips_until_s = -math.inf  # Someone else may come, and only the home knows who has consented.
+        self.set_up.on_frame(frame)
+        if self.set_up.recording_now and preprocessor:
+            self._viewfinder.offer(frame, preprocessor, monitor.checked.state, monitor.checked.detail)
         if monitor.state == "paused" or not preprocessor:
             return
         self._viewfinder.offer(frame, preprocessor, monitor.state, monitor.detail)
@@ -101,6 +108,8 @@ class Commands:
         """Call it at each turn."""
         if not self._taking_clips:
             self._clips.clear()
+        for message in self.set_up.turn():
+            self._outbox.store(message)
         while not self._queue.empty():
             action, future = self._queue.get()
             if future.set_running_or_notify_cancel():
@@ -123,7 +132,11 @@ class Commands:
         self._change_state(lambda: self._monitor.pause() if on else self._monitor.resume())
 
     def stop_recording(self) -> None:
-        self._change_state(lambda: self._monitor.stop_recording())
+        def stop() -> list[Message]:
+            self.set_up.interrupt()
+            return self._monitor.stop_recording()
+
+        self._change_state(stop)
 
     def preview(self, aim: bool) -> Preview:
         monitor = self._monitor
@@ -201,7 +214,8 @@ class Commands:
 
     def _request_clip(self, why: str, start_s: float, end_s: float) -> None:
         journal_id, origin_s = self._outbox.journal_id, self._monitor.origin_s
-        self._clips.request(ClipRequest(why, start_s, end_s, journal_id, origin_s, self._simulated_person))
+        far_mm = self._monitor.engine.model.settings.crop.far_mm
+        self._clips.request(ClipRequest(why, start_s, end_s, journal_id, origin_s, self._simulated_person, far_mm))
 
     def _stored_lately(self, key: str) -> bool:
         """By a run that ended before it could answer."""

@@ -89,6 +89,7 @@ class HomeLink:
                     looked_s = time.monotonic()
                     self._follow_the_pairing()
                     self._commands.outgoing.delete_old()
+                    self._commands.set_up.recordings.delete_old()
                     self.problem = None
                 if self.child:
                     if self._end_seq is not None:

@@ -28,7 +28,7 @@ class OutgoingClips:
             return file.read(size)
 
     def delete(self, clip_id: str) -> None:
-        for suffix in (".json", ".mkv", ".png"):
+        for suffix in (".json", ".mcap", ".png"):
             (self.folder / Path(clip_id + suffix).name).unlink(missing_ok=True)
 
     def erase(self, selection: Selection) -> None:

@@ -42,6 +42,31 @@ class Preview(BaseModel):
     advice: str | None = None
 
 
+class RecordingProgress(BaseModel):
+    id: str = Field(pattern="^[0-9a-f]{32}$")
+    under_way: bool = False
+    elapsed_s: float = 0
+    problem: str = ""
+    """Why it ended early."""
+
+
+class SetUp(BaseModel):
+    """What the home needs to know of a monitor, to commission it."""
+
+    recordings: list[RecordingProgress]
+    """Of volunteers. They wait there until the home has fetched them."""
+    round_bytes: int
+    """The most that recording one round should take."""
+    choice: str | None
+    """The home's last choice of a model that reached it."""
+    model: str
+    fingerprint: str
+    voided: bool
+    """Whether the model has a pass that no longer holds."""
+    serials: list[str]
+    """Of the cameras between which it cannot choose."""
+
+
 class ChildStart(BaseModel):
     """The first line that a monitor writes to its own home. A second line is the `seq` at which its stream ended."""
 

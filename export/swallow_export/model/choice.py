@@ -4,8 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from swallow_core import places
 from swallow_core.config_file import FilePath, read_config
 from swallow_core.settings import Crop, Detector, Filters, Strict, Window
+from swallow_export.model import chosen
 from swallow_export.model.folder import Model
 from swallow_export.runtimes import RuntimeName
 
@@ -24,15 +26,26 @@ class ModelChoice(Strict):
     runtime: RuntimeName = "auto"
     pipeline: PipelineConfig = PipelineConfig()
 
-    def load_model(self) -> Model:
-        return Model.load(self.model).with_settings(self.pipeline.model_dump(exclude_unset=True))
+    def load_model(self, state_dir: Path | None = None) -> Model:
+        """With a `state_dir`, a model that was put to use on the page since takes the place of `model`."""
+        found = chosen.load(state_dir) if state_dir else None
+        model = found[1] if found and found[0].instead_of == chosen.name_of(self.model) else Model.load(self.model)
+        return model.with_settings(self.pipeline.model_dump(exclude_unset=True))
+
+    def runtime_for(self, model: Model) -> RuntimeName:
+        """`auto` does not give up a pass on real people for a GPU's precision."""
+        only_in_fp32 = model.commissioned("real", "fp32") and not model.commissioned("real", "fp16")
+        return "cpu" if self.runtime == "auto" and only_in_fp32 else self.runtime
 
 
 class _AmongOtherKeys(ModelChoice, extra="ignore"):
-    pass
+    state_dir: FilePath = Field(default_factory=places.state_dir)
 
 
-def choice_from_options(config: Path | None, model: Path | None, runtime: RuntimeName | None) -> ModelChoice:
+def choice_from_options(
+    config: Path | None, model: Path | None, runtime: RuntimeName | None
+) -> tuple[Model, RuntimeName]:
     """A command's own options win over the configuration file's."""
     given = {name: value for name, value in (("model", model), ("runtime", runtime)) if value}
-    return read_config(config, _AmongOtherKeys).model_copy(update=given)
+    choice = read_config(config, _AmongOtherKeys).model_copy(update=given)
+    return choice.load_model(choice.state_dir if config and not model else None), choice.runtime

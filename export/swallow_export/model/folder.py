@@ -15,12 +15,16 @@ from pydantic import ValidationError
 from swallow_core import atomic
 from swallow_core.errors import UserError
 from swallow_core.settings import Settings, first_problem, merged
+from swallow_export.model.archive import CARD as CARD
+from swallow_export.model.archive import CHECK as CHECK
+from swallow_export.model.archive import FINDER as FINDER
+from swallow_export.model.archive import NETWORK as NETWORK
+from swallow_export.model.archive import SEQUENCE as SEQUENCE
+from swallow_export.model.archive import write_folder
 from swallow_export.model.card import FORMAT, BaseCard, Card, Evaluation, Precision, Reality
 from swallow_kernels.jit import F32
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
-CARD, NETWORK, FINDER, CHECK = "card.json", "network.onnx", "finder.onnx", "check.npz"
-SEQUENCE = "sequence.onnx"
 
 _MAX_BYTES = {CARD: 16 << 20, NETWORK: 1 << 30, FINDER: 256 << 20, SEQUENCE: 256 << 20, CHECK: 64 << 20}
 
@@ -127,16 +131,15 @@ def require_new(folder: Path) -> None:
 def save_model(folder: Path, card: BaseCard, files: Mapping[str, bytes]) -> None:
     """The folder appears whole or not at all."""
     require_new(folder)
-    folder.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with atomic.replacing(folder) as draft:
-        draft.mkdir()
-        for name, content in files.items():
-            (draft / name).write_bytes(content)
-        save_card(draft, card)
+    write_folder(folder, {**files, CARD: card_bytes(card)})
 
 
 def save_card(folder: Path, card: BaseCard) -> None:
-    atomic.write(folder / CARD, card.model_dump_json(indent=1) + "\n")
+    atomic.write(folder / CARD, card_bytes(card))
+
+
+def card_bytes(card: BaseCard) -> bytes:
+    return (card.model_dump_json(indent=1) + "\n").encode()
 
 
 def _read(path: Path) -> bytes:

@@ -1,7 +1,6 @@
 """Whether enough new frames are arriving. It owns no clock: times are the frames' own."""
 
 import math
-import zlib
 from collections import deque
 from itertools import pairwise
 
@@ -15,7 +14,6 @@ STALE = "The picture is stale: it is frozen, or repeats old frames."
 TOO_FEW = "Too few frames are arriving. Check the USB cable, and the computer's load."
 LOW_RATE = "The frame rate is too low to show a swallow. Use 15 frames a second or more."
 
-_SAMPLED_ROWS = 20
 _REMEMBERED_FRAMES = 128  # Four times the largest pool of frames that the SDK allows.
 
 _BLIND_SHARE = 0.02
@@ -70,14 +68,14 @@ class Delivery:
         if frame.restarted:
             self._checksums.clear()
             self._gaps_s.clear()
-        rows = np.ascontiguousarray(frame.depth[:: max(frame.camera.height // _SAMPLED_ROWS, 1)])
+        rows = frame.sampled_rows
         self.reading_share = np.count_nonzero(rows) / rows.size
         blind_s = 0.0
         if self.reading_share < _BLIND_SHARE:
             blind_s = now_s - self._sighted_s
             admitted = now_s == self._first_s or _BLIND_AS_LOST_S < blind_s <= _BLIND_PATIENCE_S
             self.bad_frame = True
-        elif admitted := self._is_new(rows.data):
+        elif admitted := self._is_new(frame.fingerprint):
             self._note_interval(frame)
         else:
             self._stale_s = now_s
@@ -89,9 +87,7 @@ class Delivery:
         self.problem = self._judge(frame, blind_s)
         return admitted
 
-    def _is_new(self, rows: memoryview) -> bool:
-        """Noise makes any two real frames differ."""
-        checksum = zlib.crc32(rows)
+    def _is_new(self, checksum: int) -> bool:
         if checksum in self._checksums:
             return False
         self._checksums.append(checksum)

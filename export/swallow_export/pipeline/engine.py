@@ -6,7 +6,6 @@ from swallow_core.frames import Camera, Frame
 from swallow_core.preprocessing.preprocessor import Preprocessor
 from swallow_core.preprocessing.windows import assemble
 from swallow_core.stopwatch import Stopwatch
-from swallow_export.model.choice import ModelChoice
 from swallow_export.model.folder import FINDER, SEQUENCE, Model
 from swallow_export.pipeline.detector import Pipeline, WindowWatcher
 from swallow_export.runtimes import RuntimeName, open_runtime
@@ -19,10 +18,6 @@ class Engine:
         # These two are so small that a trip to the GPU would cost more than it saves.
         self.finder = OpenVino(model.files[FINDER])
         self.sequence = OpenVino(model.files[SEQUENCE]) if SEQUENCE in model.files else None
-
-    @classmethod
-    def chosen(cls, choice: ModelChoice) -> "Engine":
-        return cls(choice.load_model(), choice.runtime)
 
     def __str__(self) -> str:
         return f"Model {self.model.id} with {self.runtime.name} ({self.runtime.arithmetic})"

@@ -29,8 +29,8 @@ _TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2}  # Of the largest output.
 
 
 def open_runtime(model: ModelFolder[Any], name: RuntimeName = "auto") -> Runtime:
-    """`auto` takes the best runtime that works. One that is asked for by name never falls back."""
-    *preferred, last = _BEST_FIRST if name == "auto" else [name]
+    """`auto` takes the best runtime that works, and `cpu` the best without a GPU. A named one never falls back."""
+    *preferred, last = {"auto": list(_BEST_FIRST), "cpu": [NumbaX3d.name, OpenVino.name]}.get(name, [name])
     failures = []
     for candidate in preferred:
         # Its CPU build has the same import name, and would take 30 MB only to say that it has no CUDA.

@@ -10,7 +10,7 @@ from swallow_core.errors import UserError
 from swallow_export.model.card import Precision
 from swallow_kernels.jit import F32
 
-RuntimeName = Literal["auto", "tensorrt", "onnxruntime-gpu", "numba", "openvino"]
+RuntimeName = Literal["auto", "cpu", "tensorrt", "onnxruntime-gpu", "numba", "openvino"]
 
 
 class UnavailableError(UserError):

@@ -53,7 +53,7 @@ def evaluate(
     from swallow_training.evaluation import outcomes as evaluation
     from swallow_training.evaluation import report as evaluation_report
 
-    engine = Engine.chosen(choice_from_options(config, model, runtime))
+    engine = Engine(*choice_from_options(config, model, runtime))
     card, takes = engine.model.card, find_takes(data, lens)
     reality = commissioning.admit(takes, card)
     if clips:
@@ -73,7 +73,10 @@ def evaluate(
 
     if as_json:
         summary = {"input": reality, "passed": verdict.passed, "chewing_passed": verdict.passed and not chewing}
-        click.echo(json.dumps({**summary, "written": written, **vars(verdict), **figures}))
+        people = commissioning.by_person(outcomes).items()
+        each = {person: {"swallows": tally.swallows, "found": tally.hits} for person, tally in people}
+        about = {"model": engine.model.id, "precision": engine.runtime.precision, "each_person": each}
+        click.echo(json.dumps({**summary, "written": written, **about, **vars(verdict), **figures}))
     else:
         click.echo(f"{engine} on {reality} input\n\n{evaluation_report.describe(outcomes)}\n")
         click.echo(verdict.in_words(reality))
@@ -123,5 +126,5 @@ def explain(recording: Path, model: Path | None, at: float | None, out: Path, **
     from swallow_training.evaluation import explanation
 
     source = open_recording(recording, **lens)
-    scores = explanation.explain(Engine.chosen(choice_from_options(None, model, "openvino")), source, at, out)
+    scores = explanation.explain(Engine(*choice_from_options(None, model, "openvino")), source, at, out)
     click.echo(f"Wrote {out}: the window at {scores.time_s:.1f} s, which scores {scores.swallow:.2f}.")

@@ -44,8 +44,9 @@ def simulate(out: Path, people: int, seed: int, **options: Any) -> None:
 
     scenes = [Scene(person, **options) for person in range(seed, seed + people)]
     for scene in scenes:
-        if (path := recording_path(out, scene)).exists():
-            raise UserError(f"{path} exists. Give another --take, --seed or folder.")
+        path = recording_path(out, scene)
+        if taken := next(path.parent.glob(f"{path.stem}.*"), None):
+            raise UserError(f"{taken} exists. Give another --take, --seed or folder.")
     each(partial(write_scene, out), scenes, "Simulating")
     click.echo(f"Wrote {recording_path(out, scenes[0])}" + (f" and {people - 1} more." if people > 1 else "."))
 
@@ -143,15 +144,41 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
     "--finder-people", type=click.IntRange(min=2), help="Train a new throat finder on this many simulated people."
 )
 def train(recipe: str, base: Path | None, **options: Any) -> None:
-    """Train a model on DATA and export it. Run the same command again to resume."""
+    """Train a model on DATA and export it. Run the same command again to resume.
+
+    DATA may be the .zip file from the Set-up page. --out then names the .zip file to take back.
+    """
     from swallow_training.fitting import training
     from swallow_training.fitting.loop import ranks
 
+    if len(options["data"]) == 1 and options["data"][0].lower().endswith(".zip"):
+        _train_from_kit(Path(options["data"][0]), recipe, options)
+        return
     job = _job(recipe, options, base)
     with ranks() as place:
         training.train(job, place)
     if place.rank == 0:
         click.echo(f"Wrote {job.out}. Prove it on other people with `swallow-model evaluate DATA --model {job.out}`.")
+
+
+def _train_from_kit(kit: Path, recipe: str, options: dict[str, Any]) -> None:
+    from swallow_core import atomic
+    from swallow_export.model import archive
+    from swallow_training.data.kit import unpacked
+    from swallow_training.fitting import training
+    from swallow_training.fitting.loop import ranks
+
+    out: Path = options["out"]
+    if out.suffix.lower() != ".zip" or out.exists() or not out.parent.is_dir():
+        raise UserError("Name a new .zip file for the page to take, as in --out model.zip.")
+    with unpacked(kit, options["cache"] or cache_dir("")) as folder:
+        trained, base = folder / "trained" / out.stem, folder / "model"
+        if not trained.exists():
+            inside = {"data": [str(folder / "volunteers")], "out": trained, "cache": folder / "cache"}
+            with ranks() as place:
+                training.train(_job(recipe, options | inside, base if base.exists() else None), place)
+        atomic.write(out, archive.pack(archive.files_in(trained)))
+    click.echo(f"Wrote {out}. Bring it back on the Set-up page.")
 
 
 @click.command()

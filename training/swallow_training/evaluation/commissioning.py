@@ -6,18 +6,10 @@ from datetime import datetime, timezone
 from typing import Any, Protocol
 
 from swallow_core.errors import UserError
+from swallow_core.labels.pass_rule import MAX_QUIET_ALARMS, MIN_F1, MIN_RECALL_EACH, QUIET_MINUTES, lacking
 from swallow_export.model.card import BaseCard, Card, Evaluation, Precision, Reality
 from swallow_export.model.folder import ModelFolder, save_card
 from swallow_training.evaluation.outcomes import QUIET, Outcome, Tally
-
-MIN_PEOPLE = 3
-MIN_SWALLOWS = 50
-MIN_SWALLOWS_EACH = 5
-MIN_F1 = 0.85
-MIN_RECALL_EACH = 0.8
-QUIET_MINUTES = 20
-MAX_QUIET_ALARMS = 2
-MIN_MINUTES_EACH = 1  # Of rest, of talking and of chewing.
 
 
 @dataclass(frozen=True)
@@ -106,17 +98,11 @@ def judge(outcomes: Sequence[Outcome], card: Card) -> Verdict:
     total, missing, shortfalls = Tally.total(people.values()), [], []
     if any(run.split == "clip" for run in card.training):
         missing.append("a model that was split by person; one split by clip never earns a pass")
-    if (count := sum(tally.swallows >= MIN_SWALLOWS_EACH for tally in people.values())) < MIN_PEOPLE:
-        missing.append(
-            f"continuous video of {MIN_PEOPLE} people with {MIN_SWALLOWS_EACH} swallows each; there are {count}"
-        )
-    if total.swallows < MIN_SWALLOWS:
-        missing.append(f"{MIN_SWALLOWS} swallows in view; there are {total.swallows}")
-    if (minutes := total.watched_minutes(QUIET)) < QUIET_MINUTES:
-        missing.append(f"{QUIET_MINUTES} watched minutes without swallowing; there are {minutes:.1f}")
-    for activity in ("rest", "talking", "chewing"):
-        if total.watched_minutes([activity]) < MIN_MINUTES_EACH:
-            missing.append(f"{MIN_MINUTES_EACH} watched minute labelled {activity}")
+    minutes = total.watched_minutes(QUIET)
+    missing += lacking(
+        [tally.swallows for tally in people.values()],
+        {activity: total.watched_minutes([activity]) for activity in QUIET},
+    )
 
     if total.f1 is not None and total.f1 < MIN_F1:
         shortfalls.append(f"event F1 is {total.f1:.3f}, below {MIN_F1}")

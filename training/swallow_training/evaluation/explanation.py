@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +36,14 @@ class _Moment:
     anatomy: U8
 
 
-def attribute(network: nn.Module, inputs: F32, log_odds: Callable[[Tensor], Tensor], steps: int = 64) -> F32:
+def attribute(network: nn.Module, inputs: F32, log_odds: Callable[[Tensor], Tensor], steps: int = 128) -> F32:
     """Each input value's part in the `log_odds` of the outputs. The parts add up to its rise from a blank input."""
     total = np.zeros_like(inputs)
-    for step in range(steps):
-        scaled = torch.tensor(inputs * np.float32((step + 0.5) / steps), requires_grad=True)
-        total += torch.autograd.grad(log_odds(network.eval()(scaled)), scaled)[0].numpy()
-    return np.asarray(total * inputs / steps)
+    # The network changes fastest near a blank input, so the steps are closest there.
+    for low, high in pairwise(np.linspace(0, 1, steps + 1, dtype=np.float32) ** 2):
+        scaled = torch.tensor(inputs * (low + high) / 2, requires_grad=True)
+        total += (high - low) * torch.autograd.grad(log_odds(network.eval()(scaled)), scaled)[0].numpy()
+    return np.asarray(total * inputs)
 
 
 def _of_classes(is_swallow: list[bool], outputs: Tensor) -> Tensor:

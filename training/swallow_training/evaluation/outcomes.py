@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from swallow_core.detection.events import Detection
 from swallow_core.labels.matching import Matches, f1_score, match
+from swallow_core.labels.pass_rule import MARK_MARGIN_S
 from swallow_core.labels.tables import ACTIVITY_OF, Label
 from swallow_core.recordings import whole_frames
 from swallow_core.settings import Settings
@@ -141,7 +142,7 @@ def tally(labels: Sequence[Label], matches: Matches, times_s: NDArray[Any], show
     doing = np.full(len(times_s), "rest", object)
     # Later labels paint over earlier ones: out of view over a swallow, and a swallow over an activity.
     for label in sorted(labels, key=lambda label: (label.name not in ACTIVITY_OF, not label.is_swallow)):
-        margin_s = 0.6 * (label.start_s == label.end_s)
+        margin_s = MARK_MARGIN_S * (label.start_s == label.end_s)
         first, end = np.searchsorted(times_s, [label.start_s - margin_s, label.end_s + margin_s])
         doing[first:end] = "swallowing" if label.is_swallow else ACTIVITY_OF.get(label.name, label.name)
     frame_s = float(np.median(np.diff(times_s))) if len(times_s) > 1 else 0

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from swallow_core.labels.pass_rule import MIN_RECALL_EACH
 from swallow_core.labels.tables import UNSCORED
-from swallow_training.evaluation.commissioning import MIN_RECALL_EACH, by_person
+from swallow_training.evaluation.commissioning import by_person
 from swallow_training.evaluation.outcomes import ACTIVE, QUIET, Outcome, Tally
 from swallow_training.tables import table
 
@@ -30,6 +31,8 @@ def figures(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
         "recall": total.recall,
         "people_with_swallows": len(recalls),
         "people_with_low_recall": sum(recall < MIN_RECALL_EACH for recall in recalls),
+        "quiet_minutes": total.watched_minutes(QUIET),
+        "quiet_false_alarms": total.alarms(QUIET),
         "false_alarms_an_hour_at_rest": total.alarms_an_hour(["rest"]),
         "false_alarms_an_hour_active": total.alarms_an_hour(ACTIVE),
         **{f"mean_{part}_error_s": error for part, error in zip(("start", "middle", "end"), errors_s, strict=True)},

@@ -60,8 +60,7 @@ function drawAim(live) {
 }
 
 function seatWords(live) {
-  if (live.resident && live.verified) return `${live.resident}.`;
-  if (live.resident) return `${live.resident}. Their counts are unverified until a count check is done.`;
+  if (live.resident) return live.standing ? `${live.resident}. ${live.standing}.` : `${live.resident}.`;
   if (live.asking && live.before) return `The view was lost for a while. Is this still ${live.before}? Press their name.`;
   return "Not confirmed. Nothing is credited to anyone.";
 }
@@ -105,13 +104,23 @@ async function ask(path) {
   return response;
 }
 
+// A refusal throws an error with `refused` set. Any other error means that it may be tried again.
+async function send(fields) {
+  const options = { method: "POST", body: new URLSearchParams(fields), headers: { Accept: "application/json" } };
+  const response = await fetch(location.pathname, options);
+  const answer = await response.json();
+  if (!response.ok) throw Object.assign(new Error(answer.error), { refused: response.status < 500 });
+  return answer;
+}
+
 // The parts of a page that are marked `data-follows` are fetched again, and replaced if they have changed.
 const lastFetched = new Map([...document.querySelectorAll("[data-follows]")].map((part) => [part.id, part.outerHTML]));
 let alertsShown = null;
+let partsFetchedMs = -Infinity;
 
 function replaceKeepingInput(part, fresh) {
   const focused = document.activeElement.id;
-  const typed = [...part.querySelectorAll("input[id]")].map((field) => [field.id, field.value]);
+  const typed = [...part.querySelectorAll("input[id]:not([type=file])")].map((field) => [field.id, field.value]);
   part.replaceWith(fresh);
   for (const [id, value] of typed) if (byId(id)) byId(id).value = value;
   byId(focused)?.focus();
@@ -124,6 +133,8 @@ async function followParts(alertIds) {
     say("alert-count", String(alertIds.length));
   }
   if (!lastFetched.size || (alertsShown === alertIds.join() && !document.querySelector("[data-follows=always]"))) return;
+  if (performance.now() - partsFetchedMs < 900) return;
+  partsFetchedMs = performance.now();
   const page = new DOMParser().parseFromString(await (await ask(location.href)).text(), "text/html");
   for (const [id, html] of lastFetched) {
     const fresh = page.getElementById(id);
@@ -216,4 +227,5 @@ if (byId("clip")) playClip(byId("clip"));
 if (byId("timer")) followTimer();
 if (byId("throat")) followThroat(byId("throat"));
 for (const gesture of ["pointerdown", "keydown"]) addEventListener(gesture, () => (touchedMs = performance.now()));
+byId("print")?.addEventListener("click", () => print());
 byId("find")?.addEventListener("input", findName);

@@ -53,7 +53,8 @@ def one(request: Request, number: int) -> HttpResponse:
     test = bedside_tests.find(number)
     over = test.result is not None or bedside_tests.is_over(test, request.now_s)
     history.note(request.who, "viewed", _subject(test), test.resident)
-    return request.page("test.html", test=test, seconds=bedside_tests.end_s(test) - test.start_s, over=over)
+    seat = next((one for one in request.seats if one.monitor.id == test.monitor_id), request.chosen_seat)
+    return request.page("test.html", seat=seat, test=test, seconds=bedside_tests.end_s(test) - test.start_s, over=over)
 
 
 def timer(request: Request, number: int) -> HttpResponse:

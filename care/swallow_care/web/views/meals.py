@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpResponse
 
-from swallow_care.records import diary, history, meals, residents
+from swallow_care.records import count_checks, diary, history, meals, residents
 from swallow_care.records.models import Entry, Meal, Resident
 from swallow_care.web import forms
 from swallow_care.web.request import Request, done
@@ -42,6 +42,8 @@ def one(request: Request, uid: str) -> HttpResponse:
     return request.page(
         "meal.html",
         meal=meal,
+        cannot_count=meal.resident
+        and count_checks.standing(meal.resident, [meal.model], request.now_s).name == "failed",
         record=meal.read_record(),
         neighbours=meals.neighbours(meal),
         observations=diary.observations_in(meal),

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.http import FileResponse, HttpResponse, HttpResponseBase
 
 from swallow_care.monitors import reaching
-from swallow_care.records import bedside_tests, database, history, residents
+from swallow_care.records import bedside_tests, count_checks, database, history, residents
 from swallow_care.records.database import NotFoundError
 from swallow_care.records.models import Entry, Meal, Monitor
 from swallow_care.web import forms
@@ -22,7 +22,9 @@ _RESIDENT = "a resident's record"
 
 def listing(request: Request) -> HttpResponse:
     history.note(request.who, "viewed", "the list of residents")
-    return request.page("residents.html", residents=residents.everyone(), models=_models_in_use(request))
+    everyone, models = residents.everyone(), _models_in_use(request)
+    standings = {one.id: count_checks.standing(one, models, request.now_s) for one in everyone}
+    return request.page("residents.html", residents=everyone, standings=standings)
 
 
 @transaction.atomic
@@ -45,7 +47,7 @@ def one(request: Request, number: int) -> HttpResponse:
         found=past.trends(request.now_s),
         tests=bedside_tests.results(resident),
         advice=resident.advice_set.order_by("-id")[:20],
-        models=_models_in_use(request),
+        standing=count_checks.standing(resident, _models_in_use(request), request.now_s),
         others=[other for other in residents.everyone() if other != resident and other.simulated == resident.simulated],
         **meal_list(request, Meal.objects.filter(resident=resident)),
     )

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.http import HttpResponse, JsonResponse
 
 from swallow_care.policy.meals import KINDS
-from swallow_care.records import alerts, diary, history, residents, sittings
+from swallow_care.records import alerts, count_checks, diary, history, residents, sittings
 from swallow_care.records.models import Meal, Observation, Sitting
 from swallow_care.web.rendering import levels
 from swallow_care.web.request import Request, done
@@ -107,10 +107,6 @@ def aim(request: Request) -> HttpResponse:
     return request.page("aim.html", seat=request.seat)
 
 
-def commissioning(request: Request) -> HttpResponse:
-    return request.page("commissioning.html", seat=request.seat)
-
-
 def picture(request: Request) -> HttpResponse:
     with suppress(UserError):
         if jpeg := request.seat.connection.remote.picture():
@@ -150,13 +146,14 @@ def _about(seat: SeatState, request: Request) -> dict[str, Any]:
     )
     meal = meals[-1] if meals and sitting and meals[-1].resident == resident else None
     earlier = next((one.resident for one in reversed(meals) if one.resident), None)
+    standing = resident and count_checks.standing(resident, [status["model"]], request.now_s)
     answer: dict[str, Any] = {
         "state": seat.state,
         **seat.words._asdict(),
         "resident": resident and resident.name,
         "levels": resident and levels(resident),
         "resident_id": resident and resident.id,
-        "verified": bool(resident and status.get("model") in resident.verified_models),
+        "standing": standing.title if standing and standing.why else None,
         "asking": bool(sitting and not resident and not sitting.erased),
         "before": earlier.name if earlier and not resident else None,
         "meal": meal and meal.uid,
