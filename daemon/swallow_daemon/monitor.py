@@ -65,6 +65,8 @@ class Monitor:
         """Where second 0 of the stream lies on the clock."""
         self.not_recording = False
         """Whoever is in the seat must not be recorded. The state is `paused`, and frames only show when they leave."""
+        self.recording_a_volunteer = False
+        """With `not_recording`: the frames are being kept for commissioning."""
         self.windows: deque[Scores] = deque(maxlen=_WINDOWS_KEPT)
         self._run = run
         self._clock = run.clock if run else Clock()
@@ -188,6 +190,7 @@ class Monitor:
             status |= self._lag(self.stream_s)
         if self.not_recording:
             status["not_recording"] = True
+            status["recording_a_volunteer"] = self.recording_a_volunteer
         elif (pause_s := self._paused_until_s - status["clock_s"]) > 0 or self.paused:
             status["pause_s"] = round(max(pause_s, 0), 1)
         return status

@@ -132,7 +132,7 @@ def test_too_little_evidence_shows_no_figure_and_spends_nobody(site):
     site.add("A", "B", "C")
     state = site.evaluate(passed=False, missing=["20 watched minutes"], shortfalls=["event F1"])
     assert (state.tuned_on, state.newest.result, progress.can_evaluate(state)) == ([], None, False)
-    assert site.missing == "More recordings: a pass needs 20 watched minutes."
+    assert site.missing == "20 watched minutes."
     site.add("D", rounds=1)
     assert site.evaluate().in_use == 1
 
@@ -250,6 +250,7 @@ def test_a_recording_outlives_a_killed_monitor_and_is_erased_everywhere(stage):
         eventually(lambda: staff.live()["state"] == "watching")
         staff.post(theirs, action="record")
         recording = staff.at
+        eventually(lambda: staff.live()["title"] == "Recording a volunteer")
         assert "already under way" in staff.ask(theirs, {"action": "record"})[1]
         eventually(lambda: json.loads(staff.get(f"{recording}.json")).get("elapsed_s", 0) >= 25)
         for time_s in (22, 22.2, 100):

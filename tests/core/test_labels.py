@@ -2,6 +2,7 @@ import pytest
 
 from swallow_core.errors import UserError
 from swallow_core.labels import protocol
+from swallow_core.labels.protocol import labels_from
 from swallow_core.labels.tables import Label, read_labels, table_beside, write_labels
 
 CLEAN = [Label(1.5, 2.75, "drinking"), Label(61, 75.5, "talking"), Label(63, 63, "swallow")]
@@ -79,3 +80,8 @@ def test_a_prompted_swallow_without_a_mark_is_unsure():
     labels = protocol.labels_from([3.0, 23.0], 60)
     assert [(label.start_s, label.name) for label in labels if label.is_swallow] == [(3, "swallow"), (23, "drinking")]
     assert [label for label in labels if label.name == "unsure"] == [Label(48, 60, "unsure")]
+
+
+def test_a_cracker_is_chewed_only_until_it_is_swallowed():
+    during = [(label.start_s, label.name) for label in labels_from([55], 60) if label.start_s >= 48]
+    assert sorted(during) == [(48, "moving"), (51, "chewing"), (55, "eating"), (55, "rest")]

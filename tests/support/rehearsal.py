@@ -56,9 +56,9 @@ class Rehearsal:
     def volunteer(self, seed, name, *, restart=False):
         page = self.page
         go(page, "Set-up")
-        if not page.get_by_label("Pseudonym").is_visible():
+        if not page.get_by_label("Pseudonym, not").is_visible():
             page.get_by_text("Add a volunteer").click()
-        page.get_by_label("Pseudonym").fill(name)
+        page.get_by_label("Pseudonym, not").fill(name)
         page.get_by_label("They have agreed").check()
         page.get_by_label("They have never").check()
         page.get_by_label("Where their consent").fill("The office")
@@ -164,7 +164,7 @@ class Rehearsal:
         self.look("evidence")
         self.order(seed=seed, eating=True)
         go(page, "Residents")
-        page.get_by_label("Pseudonym").fill("Resident A")
+        page.get_by_label("Pseudonym, not").fill("Resident A")
         page.get_by_label("Who gave consent").fill("They did")
         press(page, "Add")
         go(page, "Now")

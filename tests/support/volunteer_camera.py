@@ -56,7 +56,7 @@ class VolunteerCamera(LiveSource):
 
     def _between_rounds(self):
         order = self._order()
-        scene = Scene(order["seed"], 600, "rest", "paper", 99, order["atypical"])
+        scene = Scene(order["seed"], 600, "rest", "paper", 99 + self._count, order["atypical"])
         due_s = time.monotonic()
         for picture in _frames(scene, dine(30) if order.get("eating") else None):
             due_s += 1 / FPS

@@ -19,10 +19,10 @@ def evidence_lacking(state: State) -> list[str]:
     """Going by the marks. An evaluation may find that less was in view, and then its word stands."""
     volunteers = state.for_proof
     if state.too_little and state.too_little.rounds == _proof_rounds(state):
-        return [f"More recordings: a pass needs {text}." for text in state.too_little.missing]
+        return _in_words(state.too_little.missing)
     swallows = [sum(label.is_swallow for one in person.marked for label in one.labels) for person in volunteers]
     quiet_minutes = sum((_quiet_minutes(one) for person in volunteers for one in person.marked), Counter[str]())
-    lacking = [f"More recordings: a pass needs {text}." for text in pass_rule.lacking(swallows, quiet_minutes)]
+    lacking = _in_words(pass_rule.lacking(swallows, quiet_minutes))
     if waiting := sum(one.stage not in ("marked", "failed") for person in volunteers for one in person.rounds):
         lacking.append(f"Marks that have been checked: {waiting} of the recordings still lack them.")
     return lacking
@@ -84,6 +84,11 @@ def train_if_due(state: State, now_s: float) -> None:
         return
     if can_train():
         state.job = Job(kind="train", model=state.newest.number + 1, rounds=training_rounds(state), started_s=now_s)
+
+
+def _in_words(lacking: list[str]) -> list[str]:
+    """Only the first few, since the rest come with the same rounds."""
+    return [f"{text[0].upper()}{text[1:]}." for text in lacking[:3]]
 
 
 def _proof_rounds(state: State) -> list[str]:

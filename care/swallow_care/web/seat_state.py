@@ -34,6 +34,8 @@ def words_for(connection: Connection) -> Words:
     words = _STATES.get(state, _STATES["starting"])
     if state == "camera_fault":
         return words._replace(text=status["detail"])
+    if state == "paused" and status.get("recording_a_volunteer"):
+        return Words("warn", "Recording a volunteer", "Depth video is being kept, and nothing is counted.")
     if state == "paused" and status.get("not_recording"):
         return Words("warn", "Not recording", "Nothing is stored until this person leaves the seat.")
     if state == "paused":

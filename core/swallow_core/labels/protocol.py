@@ -1,6 +1,7 @@
 """What a volunteer is asked to do: the paper's eight tasks, rest, and what could be taken for a swallow."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from swallow_core.labels.tables import VOWELS, Label
 
@@ -49,6 +50,7 @@ ROUND = (
 ROUND_S = sum(step.seconds for step in ROUND)
 
 _DOUBLE_PRESS_S = 0.5
+_BITE_S = 3.0
 
 
 def with_press(marks_s: list[float], time_s: float) -> list[float]:
@@ -74,8 +76,16 @@ def labels_from(marks_s: list[float], end_s: float) -> list[Label]:
     for step, start_s in steps_until(end_s - 0.1):
         span = start_s, min(start_s + step.seconds, end_s)
         marks = [mark_s for mark_s in marks_s if span[0] <= mark_s < span[1]]
-        labels.append(Label(*span, step.activity))
+        labels += _activities(step, *span, marks)
         labels += [Label(mark_s, mark_s, step.swallow or "swallow") for mark_s in marks]
         if step.swallow and not marks:
             labels.append(Label(*span, "unsure"))
     return labels
+
+
+def _activities(step: Step, start_s: float, end_s: float, marks_s: list[float]) -> list[Label]:
+    """A cracker is chewed only from the bite until it is swallowed."""
+    if step is _CRACKER and marks_s and start_s + _BITE_S + 0.1 < marks_s[0] < end_s - 0.1:
+        edges_s = pairwise((start_s, start_s + _BITE_S, marks_s[0], end_s))
+        return [Label(*span, name) for span, name in zip(edges_s, ("moving", "chewing", "rest"), strict=True)]
+    return [Label(start_s, end_s, step.activity)]

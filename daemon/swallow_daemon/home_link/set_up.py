@@ -70,14 +70,18 @@ class SetUpCommands:
         if not self.monitor.not_recording:
             self.interrupt()
         elif recording.ended:
-            self._holding = None
+            self._let_go()
             return self.monitor.resume()
         return []
 
     def interrupt(self) -> None:
         if self._holding:
             self._holding.end("The seat was left empty, or someone pressed a button on its Now page.")
-            self._holding = None
+            self._let_go()
+
+    def _let_go(self) -> None:
+        self._holding = None
+        self.monitor.recording_a_volunteer = False
 
     # The commands.
 
@@ -118,6 +122,7 @@ class SetUpCommands:
             else:
                 far_mm, person = self.prepared.engine.model.settings.crop.far_mm, self.prepared.source.simulated_person
                 self._holding = self.recordings.latest = Recording(path, ROUND_S, far_mm, person)
+                self.monitor.recording_a_volunteer = True
                 return self.monitor.stop_recording()
             return []
 
