@@ -6,14 +6,16 @@ Usage: python benchmarks/care.py [meals] [trends] [rendered]
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
+
+from swallow_training.workers import each
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from django.db.models import F
 
 from acts import dine, sit, swallow_on_command, truth_of
 from django_ready import opened
-from helpers import play
 from screenings import screening
 from swallow_care.policy.figures import Record, Swallow
 from swallow_care.policy.local_time import LocalTime
@@ -27,7 +29,7 @@ from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 
 PEOPLE, RESIDENTS = range(710_000, 710_012), range(720_000, 720_300)
-RENDERED = range(721_000, 721_005)
+RENDERED, STEADY_DAYS, DECLINED_DAYS = range(721_010, 721_014), 10, 6
 
 
 def one_meal(folder, seed):
@@ -44,6 +46,11 @@ def one_meal(folder, seed):
 
     folder.mkdir()
     with screening(folder, script) as show:
+        print(
+            seed,
+            list(Meal.objects.values_list("kind", "swallows", "from_s", "duration_s", "resident")),
+            file=sys.stderr,
+        )  # DBG
         meal, (start_s, end_s, swallows) = Meal.objects.get(kind="meal"), truth_of(*played)
         pairs = (
             (meal.swallows, swallows),
@@ -86,27 +93,42 @@ def trends(folder):
     print(table(["After a baseline", "Residents with an alert"], rows))
 
 
-def measured_day(engine, seed, day, declined):
-    """The median length and rise that the pipeline finds in 80 s of that day's video."""
-    shares = {"rise_share": 0.7, "length_share": 1.4} if declined else {}
-    found, _ = play(engine, Simulation(Scene(seed, 80, "meal", "home", day, swallowing="impaired", **shares)).frames(2))
+@cache
+def engine():
+    return Engine(Model.load(), "auto")
+
+
+def measured_day(job):
+    """The median length and rise of the first swallows that the pipeline finds in that day's video."""
+    seed, day = job
+    shares = {"rise_share": 0.7, "length_share": 1.4} if day >= STEADY_DAYS else {}
+    simulation = Simulation(Scene(seed, 180, "meal", "home", day, swallowing="impaired", **shares))
+    pipeline, found = engine().pipeline(), []
+    for frame in simulation.frames(round(simulation.camera.fps / 15)):
+        if len(found := found + pipeline.step(frame)) >= 5:
+            break
     swallows = [Swallow(one.start_s, one.kind, one.end_s - one.start_s, one.rise_mm) for one in found]
-    figures = Record(80, swallows, [(0, 80)], []).figures()
+    figures = Record(180, swallows, [(0, 180)], []).figures()
     return {"length_s": figures.length_s, "rise_mm": figures.rise_mm}
 
 
 def rendered(folder):
     """Each day has another posture and camera position. The rates are made up, and do not change."""
-    now_s, local, engine, rows = time.time(), LocalTime(), Engine(Model.load(), "auto"), []
+    now_s, local, days, rows = time.time(), LocalTime(), STEADY_DAYS + DECLINED_DAYS, []
     with opened(folder, create=True):
         for seed in RENDERED:
-            add_days(resident := simulated_resident(str(seed), "model", 0), [1] * 13, now_s, local, seed)
+            add_days(resident := simulated_resident(str(seed), "model", 0), [1] * days, now_s, local, seed)
             numbers = list(Meal.objects.filter(resident=resident).order_by("start_s").values_list("id", flat=True))
-            for day in range(13):
-                Meal.objects.filter(id__in=numbers[3 * day :][:3]).update(**measured_day(engine, seed, day, day >= 10))
+            for day, measures in enumerate(each(measured_day, [(seed, day) for day in range(days)], "Rendering")):
+                Meal.objects.filter(id__in=numbers[3 * day :][:3]).update(**measures)
+                print(seed, day, measures, file=sys.stderr)
             history = residents.history(resident)
-            rows.append([seed, *(history.sustained_change(["model"], now_s - d * DAY_S, local) for d in (3, 0))])
-    print(table(["Resident", "After three steady days", "After three smaller and slower ones"], rows))
+            alerts = [
+                history.sustained_change(["model"], now_s - (DECLINED_DAYS - day) * DAY_S, local)
+                for day in range(DECLINED_DAYS + 1)
+            ]
+            rows.append([seed, *next(([day, text] for day, text in enumerate(alerts) if text), ["None", ""])])
+    print(table(["Resident", "Smaller and slower days before the alert", "It said"], rows))
 
 
 if __name__ == "__main__":

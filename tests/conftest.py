@@ -1,5 +1,9 @@
 import os
 import shutil
+import threading
+from contextlib import ExitStack
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -109,3 +113,18 @@ def device(program, monkeypatch):
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright keeps an event loop in the test's thread.
     with devices(program("chromium")) as new:
         yield new
+
+
+@pytest.fixture
+def file_browser(device):
+    """Opens a folder's index.html."""
+    with ExitStack() as stack:
+
+        def show(folder):
+            server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+            threading.Thread(target=stack.enter_context(server).serve_forever, daemon=True).start()
+            stack.callback(server.shutdown)
+            (page := device()).goto(f"http://127.0.0.1:{server.server_port}/index.html")
+            return page
+
+        yield show

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, Daemon, events, eventually, write_config
+from swallow_core.recordings.video_writer import VideoWriter
 from swallow_vfss.phantom.study import Phantom
 from swallow_vfss.study import PHANTOM_MARK
-from swallow_vfss.video_writer import VideoWriter
 
 
 def call(*command, cwd=None):
@@ -85,3 +85,14 @@ def test_the_demo_finds_swallows_and_recordings_and_videos_are_read(way, tmp_pat
             writer.write(frame)
     verdict = json.loads(call(programs / "swallow-vfss", "read", "study.mp4", "--json", cwd=tmp_path))
     assert verdict["verdict"] == "positive"
+
+    shutil.copy(meal, tmp_path / "lunch.mcap")
+    (tmp_path / "ratings.csv").write_text("video,A,B\n1,yes,yes\n2,no,no\n")
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    ending = "print([[event.end_s for event in one.events] for one in (analysis, streamed)])"
+    *_, verdict, kappa, ends_s = call(
+        programs / "python", "-c", "".join([*examples, ending]), cwd=tmp_path
+    ).splitlines()
+    printed = call(programs / "swallowd", "analyze", "lunch.mcap", "--json", cwd=tmp_path).splitlines()
+    assert json.loads(ends_s) == [[event[2] for event in events(map(json.loads, printed))]] * 2 != [[], []]
+    assert (verdict.split()[0], kappa) == ("positive", "1.0")

@@ -84,6 +84,7 @@ def test_every_command(rs, program, tmp_path, meal):
             --network timesformer --activation relu --size 16 --crop throat
         swallow-vfss demo --studies 1 --out v
         swallow-vfss read v/studies --ratings a.csv --session 1 --session 2
+        swallow-vfss masks v/studies
         swallow-vfss agreement a.csv --figure a.png
         swallow-vfss train phantom:800000-800003 --from {VFSS_MODEL} --test-share 0 {quick} --steps 1 --out w
         swallow-vfss evaluate phantom:800004-800004

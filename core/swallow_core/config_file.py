@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -15,6 +16,7 @@ _Tree = TypeVar("_Tree", bound=BaseModel)
 
 MAX_BYTES = 64 << 10
 _CHOICES = ("kind", "script", "conditions", "runtime", "method")  # Keys whose values may be in any letter case.
+_NAMES = ("device", "name")
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -41,13 +43,20 @@ class _Loader(yaml.BaseLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            if key.value in _NAMES and value.id == "scalar" and value.style is None:
+                _refuse_a_number_lost_as_a_comment(value.end_mark)
             if (name := str(key.value)) in seen:
                 raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
             seen.add(name)
         # A key with nothing after it keeps its default.
         values = {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
         return values | {key: values[key].lower() for key in _CHOICES if isinstance(values.get(key), str)}
+
+
+def _refuse_a_number_lost_as_a_comment(end: Any) -> None:
+    if re.match(r"[ \t]+#\d", end.buffer[end.pointer :]):
+        raise yaml.MarkedYAMLError(problem="# starts a comment, so put a name with one in quotes", problem_mark=end)
 
 
 def read_config(path: Path | None, tree: type[_Tree]) -> _Tree:

@@ -85,6 +85,8 @@ class Source(ABC):
     duration_s: float | None = None
     simulated_person: str | None = None
     picked_by_model = False
+    assumption: str | None = None
+    """What had to be supposed in order to read it, in words."""
 
     @abstractmethod
     def frames(self) -> Generator[Frame, None, None]:
@@ -99,6 +101,7 @@ class StreamClock:
     """
 
     BREAK_S = 1.0
+    _JITTER_S = 0.02  # A timestamp that is early by less than this is no break.
 
     def __init__(self) -> None:
         self._origin_s: float | None = None
@@ -107,7 +110,10 @@ class StreamClock:
     def __call__(self, stamp_s: float) -> float:
         if self._origin_s is None:
             self._origin_s = stamp_s
-        elif stamp_s - self._origin_s < self._last_s:
+        elif (back_s := self._last_s - (stamp_s - self._origin_s)) > self._JITTER_S:
             self._origin_s = stamp_s - self._last_s - self.BREAK_S
+        elif back_s >= 0:
+            self._last_s += 1e-4
+            return self._last_s
         self._last_s = stamp_s - self._origin_s
         return self._last_s

@@ -3,8 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from swallow_core.frames import Frame
 from swallow_core.preprocessing.crops import Crop
 from swallow_kernels.jit import F32, U8
+
+_FRAME_WIDTH_PX = 320
+_BACKGROUND_MM = 900
 
 
 def shade_crop(crop: Crop) -> U8:
@@ -15,6 +19,16 @@ def shade_crop(crop: Crop) -> U8:
     tilt = np.median(middle[len(middle) // 2 :] - middle[: -(len(middle) // 2)]) / (len(middle) // 2)
     level = crop.depth_mm - np.float32(tilt) * np.arange(len(seen), dtype=np.float32)[:, None]
     return shade(level, seen, 0.6 * crop.box.side * range_mm / len(seen), reach=max(len(seen) // 56, 1))
+
+
+def shade_frame(frame: Frame) -> tuple[U8, float]:
+    """About 320 pixels wide, with the room dark. Returns its focal length too."""
+    camera = frame.camera
+    step = max(camera.width // _FRAME_WIDTH_PX, 1)
+    depth_mm, focal_px = frame.depth[::step, ::step] * np.float32(camera.unit_mm), camera.focal_px / step
+    grey = shade(depth_mm, depth_mm > 0, np.maximum(depth_mm, 1) / focal_px, reach=2)
+    grey[depth_mm > _BACKGROUND_MM] = 45
+    return grey, focal_px
 
 
 def shade(depth_mm: F32, seen: NDArray[np.bool_], pixel_mm: F32 | float, *, reach: int) -> U8:

@@ -1,6 +1,7 @@
 """Tables as spreadsheets save them, and text that a spreadsheet will not run."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,16 +21,36 @@ def readings(path: Path) -> Iterator[Rows]:
     """The table as each separator would divide it. The caller knows the right one by its header."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise UserError(f"{path} is over {MAX_TABLE_BYTES >> 20} MB, too large for a table.")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
     if "\0" in text:
         raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    lines, unclosed_at = io.StringIO(text).readlines(), None
     for separator in "\t;,|":
-        reader = csv.reader(text.splitlines(keepends=True), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows, last_line = [], 0
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+            for row in reader:
+                # A quote that is never closed takes in the rows after it.
+                if reader.line_num > last_line + 1:
+                    next(csv.reader(lines[last_line : reader.line_num], reader.dialect, strict=True))
+                if "".join(row).strip():
+                    rows.append((reader.line_num, [cell.strip() for cell in row]))
+                last_line = reader.line_num
         except csv.Error:
+            unclosed_at = last_line + 1
             continue
         yield rows
+    if unclosed_at:
+        raise UserError(f'{path}, line {unclosed_at}: a cell starts with a " that is not closed, or is far too long.')
+
+
+def is_comment(row: list[str], header: list[str]) -> bool:
+    """A row that fills the columns is data, even if it is numbered `# 1`."""
+    numbered = re.fullmatch(r"# *\d+\.?", row[0])
+    return row[0].startswith("# ") and not (any(row[1:]) and (numbered or len(row) >= len(header)))
 
 
 def words(text: str) -> str:

@@ -15,6 +15,7 @@ from swallow_daemon.clock import Clock, Moment
 from swallow_daemon.messages import CHEWS, EMPTY_SEAT_S, SCHEMA, Message, State
 from swallow_daemon.passes import Passes
 from swallow_export.pipeline.checked import GAP, CheckedPipeline
+from swallow_export.pipeline.detector import WindowWatcher
 from swallow_export.pipeline.engine import Engine
 from swallow_kernels.jit import F32
 
@@ -50,13 +51,17 @@ class Monitor:
         source: Input,
         run: Run | None = None,
         stopwatch: Stopwatch | None = None,
+        on_window: WindowWatcher | None = None,
     ) -> None:
-        """With a `run` the frames come in real time, and the messages hold what a home needs."""
+        """With a `run` the frames come in real time, and the messages hold what a home needs.
+
+        Without one, `on_window` may be given each window.
+        """
         self.engine = engine
         self.passes = passes
         self.device = device
         self.input = source
-        self.pipeline = engine.pipeline(stopwatch=stopwatch, on_window=self._on_window)
+        self.pipeline = engine.pipeline(stopwatch=stopwatch, on_window=on_window or self._on_window)
         self.checked = CheckedPipeline(self.pipeline)
         self.state: State = "starting"
         self.detail: str | None = None

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field, HttpUrl, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_validator
 
 from swallow_core import places
 from swallow_core.config_file import FilePath
@@ -20,6 +20,13 @@ def require_keys(keys: Path | None, section: str, *addresses: str) -> None:
                 f"{address} is beyond loopback, which needs {'CURVE keys' if section == 'events' else 'a credential'}. "
                 f"Run `swallowd keys FOLDER`, and set {section}.keys to that folder"
             )
+
+
+def _in_any_letter_case(zone: object) -> object:
+    if not isinstance(zone, str):
+        return zone
+    spelt = zone.strip().replace(" ", "_").casefold()
+    return next((name for name in available_timezones() if name.casefold() == spelt), zone)
 
 
 class HttpConfig(Strict):
@@ -75,7 +82,9 @@ class NotificationsConfig(Strict):
 class SiteConfig(Strict):
     state_dir: FilePath = Field(default_factory=places.state_dir, description="Where the journal or records are kept")
     retention_days: float = Field(400, gt=0, le=36500, description="How long messages and care records are kept")
-    timezone: ZoneInfo | None = Field(None, description="Of pages and reports; the machine's unless set")
+    timezone: Annotated[ZoneInfo | None, BeforeValidator(_in_any_letter_case)] = Field(
+        None, description="Of pages and reports; the machine's unless set"
+    )
     http: HttpConfig = HttpConfig()
     care: CareConfig = CareConfig()
     notifications: NotificationsConfig = NotificationsConfig()

@@ -22,7 +22,7 @@ def read(tmp_path, content, duration_s=100):
         "Start Time\tEnd Time\tLabel\n0:01.5\t0:02.75\tdrinking\n0:01:01\t1:15.5\ttalking\n1:03\t1:03\tswallow\n",
         "1.500000\t2.750000\tdrinking\n\\\t100.0\t200.0\n61.0\t75.5\ttalking\n63.000000\t63.000000\tswallow\n",
         "1,500000\t2,750000\tdrinking\n61,0\t75,5\ttalking\n63,0\t63,0\t\n",
-        "start_s,end_s,label,note\r1.5,2.75,drinking,caf\xe9\r61,75.5,talking\r63,63,swallow".encode("cp1252"),
+        "start_s,end_s,label,note\r1.5,2.75,drinking,caf\xe9\r61,75.5,talking\r63,63,swallow",
     ],
 )
 def test_tables_as_people_save_them(tmp_path, content):

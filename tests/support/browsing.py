@@ -3,6 +3,7 @@
 import os
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
@@ -39,7 +40,7 @@ def devices(chromium):
         def new():
             page = browser.new_context(viewport={"width": 820, "height": 1100}, ignore_https_errors=True).new_page()
             page.on("pageerror", lambda error: errors.append(error))
-            page.on("request", lambda request: hosts.add(request.url.split("/")[2].partition(":")[0]))
+            page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname or "127.0.0.1"))
             page.set_default_timeout(60_000)
             return page
 

@@ -13,6 +13,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections import Counter
 from contextlib import suppress
 from copy import deepcopy
@@ -75,6 +76,8 @@ def nursery(runs, orders, pids):
         if not (pid := os.fork()):
             try:
                 runs[int(line)].play()
+            except Exception:
+                traceback.print_exc()
             finally:
                 os._exit(1)
         os.write(pids, b"%10d" % pid)

@@ -88,7 +88,7 @@ def play_plot(config, plot, wall_s, progress, speed):
             yield last_s + STEP_S, frame_at(plot, last_s + STEP_S, last_s, step * STEP_S)
 
     Feed(moments(), wall_s, began_s).patch(setattr)
-    source = SimpleNamespace(input="live", simulated_person=None)
+    source = SimpleNamespace(input="live", simulated_person=None, serials=())
     prepared = Prepared(config, None, None, None, source, scripted_engine(), Passes(True, True))
     Prepared.first = lambda *_: prepared
     service.Monitor = ScriptedMonitor

@@ -5,11 +5,14 @@ from bisect import bisect_right
 from types import SimpleNamespace
 
 from swallow_core.detection.events import Detection, Scores
+from swallow_core.frames import Camera
 from swallow_core.settings import Window
 from swallow_daemon.monitor import Monitor
 
 STEP_S = 0.2
 CHEW_HZ = 1.4
+
+_CAMERA = Camera()
 
 
 class Plot:
@@ -121,8 +124,10 @@ class _Eyes:
 
 def scripted_engine(model="model"):
     return SimpleNamespace(
-        model=SimpleNamespace(id=model, settings=SimpleNamespace(window=Window())),
-        runtime=SimpleNamespace(name="script"),
+        model=SimpleNamespace(
+            id=model, settings=SimpleNamespace(window=Window()), fingerprint="", voided_pass=lambda *_: None
+        ),
+        runtime=SimpleNamespace(name="script", precision="fp32"),
         pipeline=lambda stopwatch, on_window: _Eyes(on_window),
     )
 
@@ -134,4 +139,4 @@ class ScriptedMonitor(Monitor):
 def frame_at(plot, plot_s, last_plot_s, stream_s):
     if plot.state_at(plot_s) is None:
         return None
-    return SimpleNamespace(time_s=stream_s, plot=plot, plot_s=plot_s, last_plot_s=last_plot_s)
+    return SimpleNamespace(time_s=stream_s, camera=_CAMERA, plot=plot, plot_s=plot_s, last_plot_s=last_plot_s)

@@ -75,7 +75,7 @@ def screening(folder, script, **keys):
     """Plays it to its end, and leaves the records open."""
     show, source = (
         Show(write_config(folder, **keys)),
-        SimpleNamespace(input="simulated", simulated_person="simulated-1"),
+        SimpleNamespace(input="simulated", simulated_person="simulated-1", serials=()),
     )
     (folder / "state").mkdir()
     with opened(folder / "state", create=True):

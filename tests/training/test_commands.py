@@ -1,6 +1,8 @@
 """`swallow-model` from end to end, at the smallest sizes that exercise it."""
 
+import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -213,6 +215,9 @@ def test_compare_writes_its_study_resumes_and_its_models_run_in_the_daemon(tmp_p
     assert again in first
     assert "Simulated input of 3 people" in (tmp_path / "results.md").read_text()
     assert len((tmp_path / "results.csv").read_text().splitlines()) == 1 + 3 * (2 + 4 + 8)
+    assert re.search(r"Mean of 8 classes +\| \S+ \(0.328\)", first)
+    predictions = list(csv.DictReader((tmp_path / "predictions.csv").open()))
+    assert sum(row["model"] == "vivit" for row in predictions) == len(predictions) / 3 >= 8
     assert all(np.array(Image.open(tmp_path / name)).std() > 10 for name in ("f1.png", "confusion.png"))
     assert "other data or settings" in refusal(swallow_model(*command, "--epochs", 2))
 

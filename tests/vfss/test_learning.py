@@ -13,10 +13,12 @@ from swallow_export.model.folder import FINDER, NETWORK
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_training.evaluation.commissioning import record
 from swallow_training.fitting.onnx_export import load_weights, to_onnx
-from swallow_vfss.cases import read_frame_labels
+from swallow_vfss.cases import find_cases, read_frame_labels
 from swallow_vfss.evaluation import Outcome, figures, judge
 from swallow_vfss.learning import networks
+from swallow_vfss.learning.examples import spine_examples
 from swallow_vfss.model import BUNDLED, Model
+from swallow_vfss.phantom.study import Phantom
 
 
 def test_the_demos_studies_train_a_model_that_is_judged_on_other_patients(tmp_path):
@@ -34,6 +36,28 @@ def test_the_demos_studies_train_a_model_that_is_judged_on_other_patients(tmp_pa
     assert (
         messages_of(swallow_vfss("read", study, "--json", "--model", tmp_path / "ours"))[0]["verdict"] == "unvalidated"
     )
+
+    # With frame labels alone.
+    case = find_cases([str(data)])[0]
+    true_mask = case.mask(30, None, Phantom(800_010).shape)
+    for folder in data.glob("*/*.masks"):
+        shutil.rmtree(folder)
+    assert (
+        swallow_vfss("train", data, "--from", "bundled", "--out", tmp_path / "b", "--test-share", 0, *quick).exit_code
+        == 0
+    )
+    assert Model.load(tmp_path / "b").files[FINDER] == Model.load().files[FINDER]
+    assert len(spine_examples(Model.load().card.settings, find_cases([str(data)])[0])) == 3
+    assert "3 frames written" in swallow_vfss("masks", data).stdout
+    case = find_cases([str(data)])[0]
+    proposed = case.mask(case.masked_frames()[1], None, true_mask.shape)
+    assert (proposed & true_mask).sum() / (proposed | true_mask).sum() > 0.6
+    outline = case.video.with_suffix(".labelme") / f"{case.masked_frames()[1]}.json"
+    square = {"shapes": [{"label": "C2", "points": [[0, 0], [9, 0], [9, 9], [0, 9]], "shape_type": "polygon"}]}
+    outline.write_text(json.dumps(square))
+    assert "3 frames written" not in swallow_vfss("masks", data).stdout
+    assert np.count_nonzero(case.mask(case.masked_frames()[1], None, true_mask.shape)) == 100
+
     study.with_suffix(".csv").unlink()
     assert "has no labels" in refusal(swallow_vfss("evaluate", data))
 

@@ -13,14 +13,15 @@ from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
+from browsing import looked_at
 from helpers import messages_of, refusal, swallow_vfss
 from swallow_core.errors import UserError
+from swallow_core.recordings.video_writer import VideoWriter
 from swallow_vfss.files import open_study
 from swallow_vfss.model import BUNDLED, SETTINGS
 from swallow_vfss.phantom.saving import save_frames
 from swallow_vfss.phantom.study import Phantom
 from swallow_vfss.reader import find_peaks
-from swallow_vfss.video_writer import VideoWriter
 
 SECRETS = {"PatientName": "Zyxwv^Qrstu", "PatientID": "ID-9182736", "PatientBirthDate": "19310203"}
 
@@ -168,7 +169,7 @@ def test_damaged_files_are_named(tmp_path, suffix):
 
 def test_a_peak_must_last_and_a_flicker_does_not_split_it():
     scores = [0.9] * 3 + [0.1] * 9 + [0.6, 0.8, None, 0.7, 0.6] + [0.1] * 9
-    assert [vars(peak) for peak in find_peaks(scores, 30, SETTINGS["narrow"])] == [
+    assert [vars(peak) for peak in find_peaks(scores, [score or 0 for score in scores], 30, SETTINGS["narrow"])] == [
         {"first_frame": 12, "last_frame": 16, "frame": 13, "score": 0.8}
     ]
 
@@ -179,3 +180,24 @@ def test_the_bundled_model_is_small_and_is_no_depth_model(tmp_path):
         writer.write(np.zeros((64, 64), np.uint8))
     depth_model = BUNDLED.parents[2] / "export/swallow_export/bundled"
     assert "not a vfss model" in refusal(swallow_vfss("read", tmp_path / "a.mp4", "--model", depth_model))
+
+
+def test_the_index_and_a_report_in_a_browser(tmp_path, file_browser):
+    (tmp_path / "in").mkdir()
+    for name, seed in (("a #1", 800_000), ("b?", 900_001)):
+        phantom = Phantom(seed)
+        dicom(tmp_path / f"in/{name}.dcm", np.stack(list(phantom.frames())), phantom.fps)
+    (tmp_path / "in/c.mp4").write_text("hello")
+    (peak,) = read(tmp_path / "in", "--report", tmp_path / "out")[1]["peaks"]
+    # At its onset there is nothing to see yet.
+    assert peak["frame"] > peak["first_frame"] + 3
+    page = file_browser(tmp_path / "out")
+    looked_at(page, "vfss-index")
+    assert page.locator("tr th[scope]").all_inner_texts() == ["Patient 1", "Patient 2"]
+    assert [secret for secret in SECRETS.values() if secret in page.content()] == []
+    page.get_by_role("link").first.click()
+    page.wait_for_function("(atS) => Math.abs(video.currentTime - atS) < 0.1", arg=peak["time_s"])
+    looked_at(page, "vfss-report")
+    page.get_by_label("Frame", exact=True).fill("3")
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function("() => slider.value > 10 && slider.value < 40")

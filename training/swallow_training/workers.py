@@ -17,9 +17,11 @@ def each(function: Callable[[_Item], _Result], items: Sequence[_Item], doing: st
     return list(streamed(function, items, doing))
 
 
-def streamed(function: Callable[[_Item], _Result], items: Sequence[_Item], doing: str) -> Iterator[_Result]:
+def streamed(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], doing: str, most_workers: int | None = None
+) -> Iterator[_Result]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, len(items))
+    workers = min(most_workers or cores, len(items))
     if workers < 2 or len(items) < 3:
         yield from tqdm(map(function, items), doing, len(items), disable=None if len(items) > 1 else True)
         return

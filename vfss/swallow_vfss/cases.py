@@ -1,11 +1,13 @@
 """Labelled studies to train or evaluate on: a hospital's in folders, or phantoms made on the spot."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -15,9 +17,12 @@ from swallow_core.labels.tables import table_beside
 from swallow_core.spreadsheets import readings, whole_number, words
 from swallow_export.model.card import Reality
 from swallow_kernels.jit import U8
-from swallow_vfss.files import open_study, studies_in
+from swallow_vfss import masks
+from swallow_vfss.files import NotAStudyError, files_in, may_be_a_study, open_study
 from swallow_vfss.phantom.study import VERSION, Phantom
 from swallow_vfss.study import MAX_FRAMES, Study
+
+log = logging.getLogger(__name__)
 
 _MOST_PHANTOMS = 100_000
 _YES, _NO = {"1", "yes", "true", "positive"}, {"0", "no", "false", "negative"}
@@ -31,6 +36,8 @@ class Case:
     reality: Reality
     video: Path | int
     """A file, or a phantom's seed."""
+    fps: float | None = None
+    """For a file that gives none."""
 
     @cached_property
     def digest(self) -> str:
@@ -39,7 +46,7 @@ class Case:
         return digest_of([self.video])
 
     def open(self) -> Study:
-        return Phantom(self.video) if isinstance(self.video, int) else open_study(self.video)
+        return Phantom(self.video) if isinstance(self.video, int) else open_study(self.video, self.fps)
 
     def positives(self) -> set[int]:
         """The frames that show penetration or aspiration."""
@@ -61,6 +68,8 @@ class Case:
         if isinstance(study, Phantom):
             return study.mask(index)
         path = self._mask_files[index]
+        if path.suffix == ".json":
+            return np.asarray(cv2.fillPoly(np.zeros(shape, np.uint8), masks.outlines_in(path), (255,)), np.uint8)
         try:
             with Image.open(path, formats=["PNG"]) as image:
                 if image.size != shape[::-1]:
@@ -81,14 +90,20 @@ class Case:
             if not (number := re.search(r"(\d{1,9})$", path.stem)) or int(number[1]) in files:
                 raise UserError(f"{path} must end in the number of a frame that no other mask has, as in 120.png.")
             files[int(number[1])] = path
+        for path in sorted(self.video.with_suffix(masks.FOLDER_SUFFIX).glob("[!.]*.json")):
+            if not path.stem.isdecimal():
+                raise UserError(f"{path} must be named by its frame's number, as in 120.json.")
+            # A frame that nobody has outlined says nothing of where the spine is.
+            if masks.outlines_in(path):
+                files.setdefault(int(path.stem), path)
         return files
 
 
-def find_cases(data: Sequence[str]) -> list[Case]:
+def find_cases(data: Sequence[str], fps: float | None = None) -> list[Case]:
     """Each item is a folder with a folder for each patient, or `phantom:FIRST-LAST`."""
     cases: list[Case] = []
     for item in data:
-        if not (found := list(_phantoms(item) if item.startswith("phantom:") else _patients(Path(item)))):
+        if not (found := list(_phantoms(item) if item.startswith("phantom:") else _patients(Path(item), fps))):
             raise UserError(f"{item} holds no studies. It needs a folder for each patient, with theirs inside.")
         cases += found
     return cases
@@ -101,11 +116,19 @@ def _phantoms(item: str) -> Iterator[Case]:
     return (Case(f"simulated-{seed}", "simulated", seed) for seed in range(int(match[1]), int(match[2]) + 1))
 
 
-def _patients(folder: Path) -> Iterator[Case]:
-    for path in studies_in(folder):
+def studies_in(folder: Path, fps: float | None) -> Iterator[tuple[Path, Study]]:
+    for path in filter(may_be_a_study, files_in(folder)):
+        try:
+            yield path, open_study(path, fps)
+        except NotAStudyError as error:
+            log.warning("Skipped: %s", error)
+
+
+def _patients(folder: Path, fps: float | None) -> Iterator[Case]:
+    for path, study in studies_in(folder, fps):
         if path.parent == folder:
             raise UserError(f"{path} belongs to nobody. Put each patient's studies in a folder inside {folder}.")
-        case = Case(" ".join(path.relative_to(folder).parts[0].casefold().split()), open_study(path).reality, path)
+        case = Case(" ".join(path.relative_to(folder).parts[0].casefold().split()), study.reality, path, fps)
         # So that a slip in a table shows before any long work.
         case.positives()
         case.masked_frames()

@@ -1,10 +1,13 @@
 """Studies in DICOM and video files."""
 
+import hashlib
 import logging
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,31 +16,39 @@ import numpy as np
 
 from swallow_core.errors import UserError
 from swallow_core.recordings.video_files import open_video
-from swallow_vfss.study import MAX_FRAMES, MAX_SIDE_PX, PHANTOM_MARK, USUAL_FPS, Picture, Study
+from swallow_vfss.study import MAX_FRAMES, MAX_SIDE_PX, PHANTOM_MARK, Picture, Study
 
 _VIDEO_SUFFIXES, _DICOM_SUFFIXES = (".avi", ".mp4", ".mov", ".m4v", ".mkv"), (".dcm", ".dicom")
 # Left to guess, FFmpeg would also follow playlists to other files and hosts.
 _CONTAINERS = "avi,mov,matroska,h264,hevc,mpeg,mpegts,mpegvideo"
 
 
-def open_study(path: Path) -> Study:
+class NotAStudyError(UserError):
+    """A sound file of another kind, such as a dose report or a still."""
+
+
+def open_study(path: Path, fps: float | None = None) -> Study:
+    """`fps` is for a study that does not give its own frame rate."""
     if not path.is_file():
         raise UserError(f"{path} does not exist.")
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty.")
-    return DicomStudy(path) if _is_dicom(path) else VideoStudy(path)
+    return DicomStudy(path, fps) if _is_dicom(path) else VideoStudy(path, fps)
 
 
-def studies_in(folder: Path) -> list[Path]:
-    """At any depth. DICOM files often have no suffix, and are known by their first bytes."""
+def files_in(folder: Path) -> list[Path]:
+    """At any depth, without hidden ones."""
+    hidden = re.compile(r"(^|/)\.")
+    return sorted(
+        path for path in folder.rglob("*") if path.is_file() and not hidden.search(str(path.relative_to(folder)))
+    )
 
-    def is_study(path: Path) -> bool:
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if hidden or not path.is_file() or path.name.upper() == "DICOMDIR":
-            return False
-        return path.suffix.lower() in _VIDEO_SUFFIXES or _is_dicom(path)
 
-    return sorted(filter(is_study, folder.rglob("*")))
+def may_be_a_study(path: Path) -> bool:
+    """DICOM files often have no suffix, and are known by their first bytes."""
+    if path.name.upper() == "DICOMDIR" or path.name.endswith(".overlay.mp4"):
+        return False
+    return path.suffix.lower() in _VIDEO_SUFFIXES or _is_dicom(path)
 
 
 def _is_dicom(path: Path) -> bool:
@@ -52,18 +63,42 @@ def _check_size(path: Path, width: int, height: int, frames: int) -> None:
         raise UserError(f"{path} is beyond the limits: 32 to {MAX_SIDE_PX} pixels a side, and {MAX_FRAMES} frames.")
 
 
-def _plausible(fps: float | None) -> float:
-    return fps if fps and 1 <= fps <= 240 else USUAL_FPS
+def _rate(path: Path, *candidates: float | None) -> float:
+    """The first that is plausible. A guess would hide short peaks, so none is made."""
+    if fps := next((fps for fps in candidates if fps and 1 <= fps <= 240), None):
+        return fps
+    raise UserError(f"{path} does not say its frame rate, so it gets no verdict. Give the rate with --fps.")
+
+
+def _dicom_rates(header: Any) -> Iterator[float]:
+    """From the times of acquisition first, and from the rate for display last."""
+    from pydicom.valuerep import DT
+
+    contents = [
+        (group.get("FrameContentSequence") or [{}])[0] for group in header.get("PerFrameFunctionalGroupsSequence", [])
+    ]
+    intervals_ms: list[Any] = [[header.get("FrameTime") or 0], np.ravel(header.get("FrameTimeVector") or [0])]
+    for name in ("FrameReferenceDateTime", "FrameAcquisitionDateTime"):
+        times = [DT(content.get(name)) for content in contents if content.get(name)]
+        intervals_ms.append([1000 * (later - earlier).total_seconds() for earlier, later in pairwise(times)])
+    for listed in intervals_ms:
+        # The first frame's interval is zero.
+        if known_ms := [float(value) for value in listed if float(value) > 0]:
+            yield 1000 / float(np.median(known_ms))
+    for name in ("CineRate", "RecommendedDisplayFrameRate"):
+        yield float(header.get(name) or 0)
 
 
 class VideoStudy(Study):
-    def __init__(self, path: Path, content: IO[bytes] | None = None) -> None:
+    def __init__(self, path: Path, fps: float | None, content: IO[bytes] | None = None) -> None:
         self._path, self._content = path, content
         with self._opened() as container:
             stream = container.streams.video[0]
-            self.fps = _plausible(float(stream.average_rate or 0))
+            # For a stream with no container, FFmpeg makes up a rate.
+            rate = stream.codec_context.framerate if container.format.name in ("h264", "hevc") else stream.average_rate
             self.reality = "simulated" if container.metadata.get("comment") == PHANTOM_MARK else "real"
             _check_size(path, stream.codec_context.width, stream.codec_context.height, stream.frames)
+            self.fps = _rate(path, float(rate or 0), fps)
 
     @contextmanager
     def _opened(self) -> Iterator[av.container.InputContainer]:
@@ -102,19 +137,23 @@ class VideoStudy(Study):
 class DicomStudy(Study):
     """Headers name the patient, and pydicom quotes them in its warnings and errors. None of those gets out."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, fps: float | None) -> None:
         import pydicom
 
         self._path = path
         with self._discreetly("its header cannot be read"):
             header = pydicom.dcmread(path, stop_before_pixels=True)
-            if "Rows" not in header:
-                raise UserError(f"{path} holds no pictures.")
             self._count, self._syntax = int(header.get("NumberOfFrames") or 1), header.file_meta.TransferSyntaxUID
+            if "Rows" not in header and "Image" in header.SOPClassUID.name:
+                raise ValueError
+            if "Rows" not in header or self._count == 1:
+                raise NotAStudyError(
+                    f"{path} is no cine study: it holds {'one picture' if 'Rows' in header else 'no pictures'}."
+                )
             _check_size(path, header.Columns, header.Rows, self._count)
-            frame_ms = float(header.get("FrameTime") or np.median(list(header.get("FrameTimeVector") or [0])))
-            rate = header.get("CineRate") or header.get("RecommendedDisplayFrameRate")
-            self.fps = _plausible(1000 / frame_ms if frame_ms else float(rate or 0))
+            self.fps = _rate(path, *_dicom_rates(header), fps)
+            if identifier := str(header.get("PatientID") or header.get("PatientName") or ""):
+                self.patient = hashlib.sha256(identifier.encode()).hexdigest()
             self.reality = "simulated" if header.get("ImageComments") == PHANTOM_MARK else "real"
             self._palette = header if header.get("PhotometricInterpretation") == "PALETTE COLOR" else None
 
@@ -131,16 +170,20 @@ class DicomStudy(Study):
             raise UserError(f"{self._path} is damaged or unsupported DICOM: {problem}.") from None
 
     def frames(self) -> Iterator[Picture]:
+        import pydicom
         from pydicom.pixels.processing import apply_color_lut
         from pydicom.pixels.utils import iter_pixels
-        from pydicom.uid import JPEGBaseline8Bit, MPEGTransferSyntaxes
+        from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGBaseline8Bit, MPEGTransferSyntaxes
 
         if self._syntax in MPEGTransferSyntaxes:
             yield from self._video_frames()
             return
         # pydicom's first choice for ordinary JPEG is several times slower than Pillow.
         plugin = "pillow" if self._syntax == JPEGBaseline8Bit else ""
-        frames: Iterator[Any] = iter_pixels(self._path, decoding_plugin=plugin)
+        with self._discreetly("its pictures cannot be read"):
+            # A deflated file can only be read whole.
+            source = pydicom.dcmread(self._path) if self._syntax == DeflatedExplicitVRLittleEndian else self._path
+        frames: Iterator[Any] = iter_pixels(source, decoding_plugin=plugin)
         for index in range(self._count):
             with self._discreetly(f"frame {index} of {self._count} is missing or cannot be decoded"):
                 frame = next(frames)
@@ -158,4 +201,4 @@ class DicomStudy(Study):
                 fragments = generate_fragments(file)
                 next(fragments)  # The table of offsets.
                 video.writelines(fragments)
-            yield from VideoStudy(self._path, video).frames()
+            yield from VideoStudy(self._path, self.fps, video).frames()

@@ -31,7 +31,7 @@ class Peak:
     first_frame: int
     last_frame: int
     frame: int
-    """The one that scores highest."""
+    """The one in which it is plainest."""
     score: float
 
 
@@ -45,6 +45,8 @@ class Seen:
     roi: Roi | None
     bright_bolus: bool
     score: float | None
+    log_odds: float
+    """The score saturates, and this goes on rising as the contrast gets plainer."""
 
 
 @dataclass(frozen=True)
@@ -75,19 +77,22 @@ class Reader:
         settings = self.model.card.settings
         normalise, follower = Normaliser(settings), Follower(study.fps)
         scores, rois, contrasts = list[float | None](), list[Roi | None](), []
+        all_log_odds = []
         for index, picture in enumerate(study.frames()):
-            frame, score = normalise(picture), None
+            frame, score, log_odds = normalise(picture), None, -math.inf
             spine = find_spine(frame, self._unet, settings) if frame.contrast else None
             if roi := follower.step(spine) if frame.contrast else None:
                 region = cut_out(frame, roi, settings.roi_px, bright_bolus=follower.bright_bolus)
-                score = round(0.5 + 0.5 * math.tanh(float(self.runtime(as_input(region))[0]) / 2), 4)
+                log_odds = float(self.runtime(as_input(region))[0])
+                score = round(0.5 + 0.5 * math.tanh(log_odds / 2), 4)
+            all_log_odds.append(log_odds)
             scores.append(score)
             rois.append(roi)
             contrasts.append(frame.contrast)
-            on_frame(Seen(index, frame, spine, roi, follower.bright_bolus, score))
+            on_frame(Seen(index, frame, spine, roi, follower.bright_bolus, score, log_odds))
         exposed = np.array(contrasts) > _EXPOSED * np.percentile(contrasts, 95)
         scores = [score if lit else None for score, lit in zip(scores, exposed, strict=True)]
-        peaks = find_peaks(scores, study.fps, settings)
+        peaks = find_peaks(scores, all_log_odds, study.fps, settings)
         call, detail = _call(sum(score is not None for score in scores), int(exposed.sum()), study.fps, bool(peaks))
         validated = self.model.commissioned(study.reality, self.runtime.precision)
         return Reading(study.fps, study.reality, validated, scores, rois, peaks * (call != "unreadable"), call, detail)
@@ -103,14 +108,14 @@ def _reader(folder: Path | None, runtime: RuntimeName, changed: int) -> Reader:
     return Reader(Model.load(folder), runtime)
 
 
-def find_peaks(scores: Sequence[float | None], fps: float, settings: Settings) -> list[Peak]:
+def find_peaks(scores: Sequence[float | None], log_odds: Sequence[float], fps: float, settings: Settings) -> list[Peak]:
     runs: list[list[int]] = []
     for index, score in enumerate(scores):
         if score is not None and score >= settings.threshold:
             if not runs or index - runs[-1][-1] - 1 > _SAME_PEAK_S * fps:
                 runs.append([])
             runs[-1].append(index)
-    tops = [(run, max(run, key=lambda i: scores[i] or 0)) for run in runs if len(run) >= round(settings.peak_s * fps)]
+    tops = [(run, max(run, key=log_odds.__getitem__)) for run in runs if len(run) >= round(settings.peak_s * fps)]
     return [Peak(run[0], run[-1], top, scores[top] or 0) for run, top in tops]
 
 

@@ -1,6 +1,7 @@
 """`swallow-vfss read`: each study's result, as an object, a line, or a row of ratings."""
 
 import csv
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +13,12 @@ from swallow_core.spreadsheets import as_text
 from swallow_export.runtimes import RuntimeName
 from swallow_export.runtimes.base import InferenceError
 from swallow_training.workers import streamed
-from swallow_vfss.files import open_study, studies_in
+from swallow_vfss.files import NotAStudyError, files_in, may_be_a_study, open_study
 from swallow_vfss.reader import shared_reader
-from swallow_vfss.report import Report
+from swallow_vfss.reports.index import Index
+from swallow_vfss.reports.study import Report
+
+log = logging.getLogger(__name__)
 
 Result = dict[str, Any]
 
@@ -25,46 +29,53 @@ class Options:
     runtime: RuntimeName = "auto"
     report: Path | None = None
     overlay: bool = False
+    fps: float | None = None
+    workers: int | None = None
+    """One for each core, unless it is given."""
 
 
 def read_all(path: Path, options: Options) -> Iterator[Result]:
     """In a folder, a damaged file gives a result with an `error`, and the rest are still read."""
     shared_reader(options.model, options.runtime)  # So that a bad model is one error, and not one for each study.
     if not path.is_dir():
-        yield _read(options, path, path.name)
+        yield _read(options, path, path.name)[0]
         return
-    studies = [study for study in studies_in(path) if not study.name.endswith(".overlay.mp4")]
-    if not studies:
+    files = files_in(path)
+    if not (studies := list(filter(may_be_a_study, files))):
         raise UserError(f"{path} holds no DICOM, AVI, MP4 or MOV files.")
-    yield from streamed(partial(_read_or_say, options, path), studies, "Reading")
+    index = Index([file.relative_to(path).as_posix() for file in sorted(set(files) - set(studies))])
+    for result, patient in streamed(partial(_read_or_say, options, path), studies, "Reading", options.workers):
+        if result["verdict"] is None:
+            log.warning("Skipped: %s", result["error"])
+            index.skipped.append(result["video"])
+        else:
+            index.add(result, patient)
+            yield result
+    if options.report:
+        index.write(options.report)
 
 
-def _read_or_say(options: Options, folder: Path, path: Path) -> Result:
+def _read_or_say(options: Options, folder: Path, path: Path) -> tuple[Result, str | None]:
     name = path.relative_to(folder).as_posix()
     try:
         return _read(options, path, name)
     except InferenceError:
         raise
     except (UserError, OSError) as error:
-        return {
-            "video": name,
-            "verdict": "unreadable",
-            "frames": 0,
-            "peaks": [],
-            "scores": [],
-            "rois": [],
-            "error": str(error),
-        }
+        verdict = None if isinstance(error, NotAStudyError) else "unreadable"
+        nothing = {"frames": 0, "peaks": [], "scores": [], "rois": []}
+        return {"video": name, "verdict": verdict, **nothing, "error": str(error)}, None
 
 
-def _read(options: Options, path: Path, name: str) -> Result:
-    reader, study = shared_reader(options.model, options.runtime), open_study(path)
+def _read(options: Options, path: Path, name: str) -> tuple[Result, str | None]:
+    """With what tells its patient from others."""
+    reader, study = shared_reader(options.model, options.runtime), open_study(path, options.fps)
     if options.report:
         with Report(options.report / name, study.fps, reader.model, overlay=options.overlay) as report:
             report.write(name, reading := reader.read(study, report.see))
     else:
         reading = reader.read(study)
-    return {
+    result = {
         "video": name,
         "verdict": reading.verdict,
         "detail": reading.detail,
@@ -76,6 +87,7 @@ def _read(options: Options, path: Path, name: str) -> Result:
         "scores": reading.scores,
         "rois": [roi and roi.box() for roi in reading.rois],
     }
+    return result, study.patient
 
 
 def in_words(result: Result) -> str:

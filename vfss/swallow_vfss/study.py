@@ -14,12 +14,13 @@ PHANTOM_MARK = "swallowd phantom"
 """In a DICOM file's image comments or a video's comment. A study without it is real."""
 
 MAX_SIDE_PX, MAX_FRAMES = 4096, 60_000
-USUAL_FPS = 30.0
 
 
 class Study(ABC):
     fps: float
     reality: Reality
+    patient: str | None = None
+    """The same for studies of one patient, where the file says. It goes into no output."""
 
     @abstractmethod
     def frames(self) -> Iterator[Picture]:

@@ -57,7 +57,9 @@ def _supervise(command: list[str]) -> int:
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=end_with_the_home, daemon=True).start()
-    status = subprocess.call(command, stdin=subprocess.DEVNULL)
+    # PyTorch's threads wait for each other, so one that shares a core with a monitor would hold them all up.
+    threads = {"OMP_NUM_THREADS": str(max(len(os.sched_getaffinity(0)) - 1, 1))}
+    status = subprocess.call(command, stdin=subprocess.DEVNULL, env=os.environ | threads)
     # Its workers may have outlived it.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     os.killpg(0, signal.SIGTERM)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from swallow_core import atomic
 from swallow_core.errors import UserError
-from swallow_core.spreadsheets import readings, words
+from swallow_core.spreadsheets import is_comment, readings, words
 
 KINDS = ("eating", "drinking", "saliva")
 SWALLOWS = (*KINDS, "swallow")
@@ -27,6 +27,9 @@ ACTIVITY_OF = {
 UNSCORED = ("hidden", "empty", "unsure")
 """The throat cannot be seen, nobody is there, or a swallow may have gone unmarked."""
 NAMES = (*SWALLOWS, *ACTIVITY_OF, *UNSCORED)
+
+MODEL_LABELLED = "Model-labelled"
+"""In the title of a table that a model wrote. A model would agree with it, so it counts towards no pass."""
 
 _END_TOLERANCE_S = 0.1
 _SYNONYMS = {
@@ -83,10 +86,15 @@ def tables_in(folder: Path) -> dict[str, list[Path]]:
 def table_beside(recording: Path, listed: dict[str, list[Path]] | None = None) -> Path | None:
     """The label table that has a recording's name. For many recordings, give their folder's `tables_in`."""
     stem = (recording.name if recording.is_dir() else recording.stem).casefold()
-    tables = (listed or tables_in(recording.parent)).get(stem, [])
+    tables = (tables_in(recording.parent) if listed is None else listed).get(stem, [])
     if len(tables) > 1:
         raise UserError(f"Both {tables[0]} and {tables[1].name} could hold the labels. Remove one.")
     return tables[0] if tables else None
+
+
+def is_model_labelled(path: Path) -> bool:
+    with path.open("rb") as file:
+        return MODEL_LABELLED.encode() in file.readline(200)
 
 
 def labels_text(labels: Iterable[Label]) -> str:
@@ -152,11 +160,11 @@ def _cells(path: Path) -> list[tuple[int, list[str]]]:
                     (line, [row[place] if place < len(row) else "" for place in places])
                     for line, row in rows[index + 1 :]
                     if row != header
-                    and not row[0].startswith("# ")
+                    and not is_comment(row, header)
                     and not _UNITS.intersection(map(words, row[places[0] : places[0] + 1]))
                 ]
         # Audacity writes no header, and follows a label that has a frequency range with a line led by "\".
-        rows = [(line, row) for line, row in rows if row[0] != "\\"]
+        rows = [(line, row if any(row[3:]) else row[:3]) for line, row in rows if row[0] != "\\"]
         if rows and all(len(row) == 3 for _, row in rows) and _TIME.fullmatch(rows[0][1][0]):
             # A label that was dropped in and left without a name can only be a mark.
             return [(line, [start, end, name or "swallow" * (start == end)]) for line, (start, end, name) in rows]

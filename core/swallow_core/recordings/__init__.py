@@ -1,12 +1,16 @@
 """Recordings as sources: our own files, the RealSense SDK's files, and folders of PNGs."""
 
+import logging
 from collections.abc import Generator
+from functools import cache
 from pathlib import Path
 
 from swallow_core.errors import CutOffError, UserError
 from swallow_core.frames import Frame, Source
 
 SUFFIXES = (".mcap", ".mkv", ".bag", ".db3")
+
+_say_once = cache(logging.getLogger(__name__).warning)
 
 
 def open_recording(path: Path, **lens: float | None) -> Source:
@@ -18,7 +22,10 @@ def open_recording(path: Path, **lens: float | None) -> Source:
     if path.is_dir():
         from swallow_core.recordings.png_folder import PngFolder
 
-        return PngFolder(path, given)
+        folder = PngFolder(path, given)
+        if folder.assumption:
+            _say_once(folder.assumption)
+        return folder
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(
             f"{path} is not a recording. Give a .mcap, .mkv, .bag or .db3 file, or a folder of 16-bit PNGs."
@@ -46,3 +53,12 @@ def whole_frames(source: Source) -> Generator[Frame, None, None]:
         yield from source.frames()
     except CutOffError:
         return
+
+
+def is_recording(path: Path) -> bool:
+    """A file of a known kind, or a folder that holds PNGs and no other recording."""
+    if not path.is_dir():
+        return path.suffix.lower() in SUFFIXES
+    entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+    has_others = any(entry.suffix.lower() in SUFFIXES or entry.is_dir() for entry in entries)
+    return not has_others and any(entry.suffix.lower() == ".png" for entry in entries)

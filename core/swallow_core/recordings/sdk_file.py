@@ -1,5 +1,6 @@
 """The RealSense SDK's .bag and .db3 recordings."""
 
+import tempfile
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,19 @@ class SdkRecording(Source):
 
     def __init__(self, path: Path) -> None:
         self._path, self._rs = path, load_sdk()
+        self._opened_as = path
+        if path.suffix != path.suffix.lower():  # The SDK tells the formats apart by a suffix in lower case.
+            self._links = tempfile.TemporaryDirectory()
+            self._opened_as = Path(self._links.name, f"recording{path.suffix.lower()}")
+            self._opened_as.symlink_to(path.resolve())
         try:
-            self.duration_s = self._rs.context().load_device(str(path)).get_duration().total_seconds()
+            self.duration_s = self._rs.context().load_device(str(self._opened_as)).get_duration().total_seconds()
         except RuntimeError as error:
             raise self._unreadable(error) from None
 
     def frames(self) -> Generator[Frame, None, None]:
         try:
-            pipeline, profile = start_playback(self._rs, self._path, real_time=False)
+            pipeline, profile = start_playback(self._rs, self._opened_as, real_time=False)
             try:
                 yield from self._play(pipeline, profile)
             finally:

@@ -5,19 +5,15 @@ import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from swallow_core.frames import Frame
 from swallow_core.geometry import Box
 from swallow_core.preprocessing.finder import Sighting
 from swallow_core.preprocessing.framing import FARTHEST_THROAT_MM, NEAREST_THROAT_MM
 from swallow_core.preprocessing.preprocessor import Preprocessor
-from swallow_core.shading import shade
+from swallow_core.shading import shade_frame
 
 _WANTED_FOR_S, _EVERY_S = 3.0, 0.15
 _STALE_S = 1.0
-_WIDTH_PX = 320
-_BACKGROUND_MM = 900
 _OFF_CENTRE = 0.6  # Of the way to the picture's edge.
 _ON_ITS_SIDE = " The camera is on its side, which is fine."
 _WAYS_UP = ("", _ON_ITS_SIDE, " The camera is upside down, which is fine.", _ON_ITS_SIDE)
@@ -37,11 +33,7 @@ class Snapshot:
         """Drawn once, however many are looking."""
         from PIL import Image, ImageDraw
 
-        camera = self.frame.camera
-        step = max(camera.width // _WIDTH_PX, 1)
-        depth_mm, focal_px = self.frame.depth[::step, ::step] * np.float32(camera.unit_mm), camera.focal_px / step
-        grey = shade(depth_mm, depth_mm > 0, np.maximum(depth_mm, 1) / focal_px, reach=2)
-        grey[depth_mm > _BACKGROUND_MM] = 45
+        grey, focal_px = shade_frame(self.frame)
         picture = Image.fromarray(grey).convert("RGB")
         if self.box and self.state != "no_subject":
             x, y = self.box.x * focal_px + picture.width / 2, self.box.y * focal_px + picture.height / 2

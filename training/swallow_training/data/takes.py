@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from swallow_core.digests import digest_of
 from swallow_core.errors import UserError
 from swallow_core.frames import Source
-from swallow_core.labels.tables import Label, label_name, read_labels, table_beside, tables_in
-from swallow_core.recordings import SUFFIXES, open_recording
+from swallow_core.labels.tables import Label, is_model_labelled, label_name, read_labels, table_beside, tables_in
+from swallow_core.recordings import is_recording, open_recording
 from swallow_core.recordings.png_folder import png_files
 from swallow_core.settings import first_problem
 from swallow_export.model.card import Reality, reality
@@ -95,17 +95,17 @@ def _simulated(item: str) -> Iterator[Take]:
 
 def _people(folder: Path, lens: Mapping[str, float | None]) -> Iterator[Take]:
     for person in _entries(folder):
-        if _is_recording(person):
+        if is_recording(person):
             raise UserError(f"{person} belongs to nobody. Put each person's recordings in a folder inside {folder}.")
         if not person.is_dir():
             continue
         tables = tables_in(person)
         for entry in _entries(person):
-            if _is_recording(entry):
+            if is_recording(entry):
                 if not (table := table_beside(entry, tables)):
                     raise UserError(f"{entry} has no labels. Put a table named {entry.stem}.csv beside it.")
                 yield _recorded(entry, person.name, table, lens)
-            elif entry.is_dir() and (clips := [clip for clip in _entries(entry) if _is_recording(clip)]):
+            elif entry.is_dir() and (clips := [clip for clip in _entries(entry) if is_recording(clip)]):
                 try:
                     name = label_name(entry.name)
                 except UserError as error:
@@ -116,17 +116,13 @@ def _people(folder: Path, lens: Mapping[str, float | None]) -> Iterator[Take]:
 def _recorded(path: Path, person: str, labels: Path | str, lens: Mapping[str, float | None]) -> Take:
     lens = lens if path.is_dir() else {}
     source = open_recording(path, **lens)
+    picked_by_model = source.picked_by_model
     if isinstance(labels, Path):
+        picked_by_model |= is_model_labelled(labels)
         read_labels(labels, source.duration_s)  # So that a slip in a table shows before any long work.
     person = source.simulated_person or " ".join(person.casefold().split())
-    return Take(person, reality(source.input), path, labels, lens, source.picked_by_model)
+    return Take(person, reality(source.input), path, labels, lens, picked_by_model)
 
 
 def _entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-
-
-def _is_recording(path: Path) -> bool:
-    if path.is_dir():
-        return bool(png_files(path)) and not any(p.is_dir() or p.suffix.lower() in SUFFIXES for p in _entries(path))
-    return path.suffix.lower() in SUFFIXES

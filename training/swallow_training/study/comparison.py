@@ -4,10 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from swallow_core.errors import UserError
+from swallow_core.labels.tables import Label
 from swallow_export.model.folder import CARD, FINDER, NETWORK, Model
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_training.data.clips import clips_of
@@ -19,6 +21,15 @@ from swallow_training.fitting.training import Job, split_clips, tracks_of, train
 from swallow_training.networks import build_network
 
 
+class Prediction(NamedTuple):
+    fold: int
+    person: str
+    video: str
+    label: Label
+    shares: list[float]
+    """Of each class."""
+
+
 @dataclass(frozen=True)
 class Result:
     """Over the test clips of all folds together."""
@@ -27,6 +38,7 @@ class Result:
     parameters: int
     clips: int
     levels: dict[int, LevelScores]
+    predictions: list[Prediction]
 
 
 def grid(
@@ -48,7 +60,7 @@ def compare(job: Job, cells: dict[str, Recipe], splits: Sequence[Split], place: 
         _claim(job, splits)
     results = []
     for name, recipe in cells.items():
-        targets, shares = [], []
+        targets, shares, predictions = [], [], []
         for split in splits:
             cell = replace(job, recipe=recipe, split=split, out=job.out / "models" / f"{name}-fold{split.fold}")
             if not (cell.out / CARD).exists():
@@ -59,12 +71,17 @@ def compare(job: Job, cells: dict[str, Recipe], splits: Sequence[Split], place: 
                 tested = split_clips(split, clips_of(tracks_of(cell, model.files[FINDER])))[2]
                 targets += [clip.target for clip in tested]
                 shares.append(clip_shares(tested, model.settings, OpenVino(model.files[NETWORK])))
+                for clip, its_shares in zip(tested, shares[-1].tolist(), strict=True):
+                    take = clip.track.take
+                    video = str(take.video) if isinstance(take.video, Path) else f"sim:{take.video.script}"
+                    predictions.append(Prediction(split.fold, take.person, video, clip.label, its_shares))
         if place.rank == 0:
             network = build_network(
                 model.card.network, frames=recipe.settings.input_shape[2], size_px=recipe.settings.encoding.size_px
             )
             parameters = sum(weights.numel() for weights in network.parameters())
-            results.append(Result(name, parameters, len(targets), score_levels(targets, np.concatenate(shares))))
+            levels = score_levels(targets, np.concatenate(shares))
+            results.append(Result(name, parameters, len(targets), levels, predictions))
     return results
 
 

@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from swallow_core.spreadsheets import as_text
+from swallow_training.data.clips import CLASSES
 from swallow_training.evaluation.classification import LEVELS, describe_levels
 from swallow_training.study.comparison import Result
+from swallow_training.study.table_2 import side_by_side
 from swallow_training.tables import table
 
 
 def write_report(folder: Path, results: Sequence[Result], caption: str) -> str:
-    """Write results.md, results.csv, f1.png and confusion.png, and return the summary table."""
+    """Write results.md, results.csv, predictions.csv, f1.png and confusion.png, and return the summary table."""
     headers = ["Model", "Parameters", "Test clips", *(f"F1, {n} classes" for n in LEVELS), "Adjusted F1, 2", "AUC, 2"]
     rows = [
         [
@@ -26,7 +29,7 @@ def write_report(folder: Path, results: Sequence[Result], caption: str) -> str:
         ]
         for r in results
     ]
-    summary = f"{caption}\n\n{table(headers, rows)}"
+    summary = f"{caption}\n\n{table(headers, rows)}\n\n{side_by_side(results)}"
     details = "".join(f"\n\n## {result.name}\n\n{describe_levels(result.levels)}" for result in results)
     (folder / "results.md").write_text(f"# Comparison\n\n{summary}{details}\n", encoding="utf-8")
     with (folder / "results.csv").open("w", newline="", encoding="utf-8") as file:
@@ -52,9 +55,21 @@ def write_report(folder: Path, results: Sequence[Result], caption: str) -> str:
             for n, level in r.levels.items()
             for c in level.classes
         )
+    _write_predictions(folder / "predictions.csv", results)
     _plot_f1(results, caption).savefig(folder / "f1.png")
     _plot_confusion(results, caption).savefig(folder / "confusion.png")
     return summary
+
+
+def _write_predictions(path: Path, results: Sequence[Result]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["model", "fold", "person", "video", "start_s", "end_s", "true", "predicted", *CLASSES])
+        for result in results:
+            for fold, person, video, label, shares in result.predictions:
+                clip = as_text(person), as_text(video), label.start_s, label.end_s, label.name
+                answer = CLASSES[int(np.argmax(shares))], *(round(share, 4) for share in shares)
+                writer.writerow([result.name, fold, *clip, *answer])
 
 
 def _plot_f1(results: Sequence[Result], caption: str) -> Figure:

@@ -1,6 +1,7 @@
 """Tables of ratings, with a row for each rating or a column for each rater and session."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from swallow_core.errors import UserError
-from swallow_core.spreadsheets import Rows, readings, whole_number, words
+from swallow_core.spreadsheets import Rows, is_comment, readings, whole_number, words
 
 Scale = Literal["binary", "pas"]
 Session = int | str
@@ -22,6 +23,11 @@ _WORDS = dict.fromkeys(("yes", "y", "true", "positive", "pos", "present", "abnor
 _WORDS |= dict.fromkeys(("no", "n", "false", "negative", "neg", "absent", "normal"), False)
 _BLANKS = ("", "na", "n/a", "#n/a", "nan", "-", "?", ".")
 _VIDEO = ("video", "video_id", "study", "file", "clip")
+_NO_RATER = {
+    *("trial", "take", "attempt", "repeat", "repetition", "swallow", "bolus", "volume", "ml", "consistency"),
+    *("texture", "iddsi", "level", "patient", "subject", "age", "sex", "gender", "visit", "day", "week", "site"),
+    *("group", "order", "row", "index", "number", "nr", "id"),
+}
 _NUMBER = re.compile("(pas ?)?([0-9])")
 _SESSION = r"(?:session|sess|s|round)[\s_.-]*(\d{1,3})"
 _NAMED_SESSION = re.compile(rf"(.+?)[\s_.,:/(-]+{_SESSION}\)?", re.IGNORECASE)
@@ -114,6 +120,9 @@ def _scales(entries: Sequence[tuple[str, _Entry]], fallback: Scale | None, remar
         if len(found) > 1:
             raise UserError(f"{rater} mixes 0/1 ({found['binary'].place}) with PAS 1 to 8 ({found['pas'].place}).")
     scales = {rater: next(iter(found)) for rater, found in signs.items()}
+    on_pas = [rater for rater, scale in scales.items() if scale == "pas"]
+    if len(on_pas) == 1 < len(scales):
+        remarks.append(f"Only {on_pas[0]} is read as PAS 1 to 8. If that is no rater, remove the column.")
     for rater in [rater for rater in columns if rater not in signs]:
         beside = {scales[other] for other in signs if columns[other] & columns[rater]}
         if not fallback and len(beside) != 1:
@@ -146,7 +155,7 @@ def _entries(path: Path, remarks: list[str]) -> Iterator[_Entry]:
             body = [
                 (line, row + [""] * len(header))
                 for line, row in rows[index + 1 :]
-                if row != header and not row[0].startswith("# ")
+                if row != header and not is_comment(row, header)
             ]
             if "rater" not in names and not {"session", "rating"} & {*names}:
                 return _wide(path, header, video, body, remarks)
@@ -180,7 +189,14 @@ def _wide(path: Path, header: list[str], video: int, body: Rows, remarks: list[s
     for index, name in enumerate(header):
         cells = [cell for _, row in body if index != video and (cell := _rating(row[index])) not in _BLANKS]
         # A column of notes or row numbers holds few ratings, where one with a slip in it holds mostly ratings.
-        if name and cells and sum(map(_is_rating, cells)) > len(cells) / 2 and not _counts_rows(cells):
+        if index != video and set(words(name).removesuffix("_no").split("_")) <= _NO_RATER:
+            remarks.append(f"The column {name!r} is no rater's, and is left out.")
+        elif name and cells and sum(map(_is_rating, cells)) > len(cells) / 2 and not _counts_rows(cells):
+            if _cycles(cells) and not _NAMED_SESSION.fullmatch(name):
+                raise UserError(
+                    f"{path}: the column {name!r} counts up again and again, so it may not be a rater. "
+                    f"Remove it, or call it '{name} session 1'."
+                )
             columns.append(index)
         elif index != video and (name or cells):
             remarks.append(f"The column {name or index + 1!r} holds no ratings, and is left out.")
@@ -208,6 +224,15 @@ def _wide(path: Path, header: list[str], video: int, body: Rows, remarks: list[s
             )
 
 
+def _cycles(cells: list[str]) -> bool:
+    period = len(set(cells))
+    return (
+        period > 1
+        and len(cells) >= max(2 * period, 6)
+        and all(cell == str(index % period + 1) for index, cell in enumerate(cells))
+    )
+
+
 def _counts_rows(cells: list[str]) -> bool:
     return len(cells) > 8 and cells == [
         str(number) for number in range(int(cells[0] == "1"), len(cells) + (cells[0] == "1"))
@@ -218,7 +243,8 @@ def _video_names(entries: Sequence[_Entry]) -> dict[str, str]:
     """Each spelling's first. The folder and suffix that `read` writes may be left out where that is clear."""
 
     def short(name: str) -> str:
-        return re.sub(r"^.*[/\\]|\.(avi|mp4|mov|m4v|mkv|dcm|dicom)$", "", name)
+        stem = re.sub(r"^.*[/\\]|\.(avi|mp4|mov|m4v|mkv|dcm|dicom)$", "", name)
+        return re.sub(r"^0+(?=\d+$)", "", stem)  # A spreadsheet drops the zeros before a number.
 
     spellings = {entry.video: _plain(entry.video.removeprefix("'")) for entry in entries}
     longer: dict[str, set[str]] = defaultdict(set)
@@ -243,7 +269,7 @@ def _rating(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def _some(items: Sequence[str], most: int = 10) -> str:

@@ -6,6 +6,8 @@ from swallow_core.command_line import Commands
 from swallow_vfss.cli import models, studies
 
 
-@click.group(cls=Commands, commands=[studies.read, studies.demo, studies.agreement, models.train, models.evaluate])
+@click.group(
+    cls=Commands, commands=[studies.read, studies.demo, studies.agreement, models.masks, models.train, models.evaluate]
+)
 def main() -> None:
     """Read videofluoroscopic swallow studies for penetration or aspiration, and measure agreement between raters."""

@@ -13,6 +13,7 @@ from swallow_core.command_line import PATH, model_option, runtime_option
 from swallow_core.errors import UserError
 from swallow_core.places import cache_dir
 from swallow_training.cli.judging import NO_PASS
+from swallow_vfss.cli.studies import fps_option
 
 if TYPE_CHECKING:
     from swallow_vfss.cases import Case
@@ -24,7 +25,7 @@ _COUNT = click.IntRange(min=1)
 @click.argument("data", nargs=-1, required=True)
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="Where the model goes.")
 @click.option("--size", type=click.Choice(["full", "narrow"]), help="[default: full, or that of --from]")
-@click.option("--from", "base", type=PATH, metavar="DIR", help="A model whose weights both networks start from.")
+@click.option("--from", "base", type=PATH, metavar="DIR", help="A model to start from, or `bundled`.")
 @click.option("--imagenet", type=PATH, metavar="FILE", help="Pretrained weights for the full-size Xception.")
 @click.option("--test-share", type=click.FloatRange(0, 0.5), default=0.25, show_default=True, help="Of the patients.")
 @click.option("--epochs", type=_COUNT)
@@ -32,6 +33,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--batch", type=click.IntRange(min=2))
 @click.option("--learning-rate", type=click.FloatRange(0, 1, min_open=True))
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@fps_option
 def train(
     data: tuple[str, ...],
     out: Path,
@@ -40,6 +42,7 @@ def train(
     imagenet: Path | None,
     test_share: float,
     seed: int,
+    fps: float | None,
     **changes: Any,
 ) -> None:
     """Train both networks on DATA, and evaluate them on patients who were held out. Run it again to resume.
@@ -50,9 +53,10 @@ def train(
     from swallow_training.fitting.loop import ranks
     from swallow_vfss.cases import find_cases
     from swallow_vfss.learning import training
-    from swallow_vfss.model import Model
+    from swallow_vfss.model import BUNDLED, Model
 
-    start, cases, tested = Model.load(base) if base else None, find_cases(data), list["Case"]()
+    base = BUNDLED if base == Path("bundled") and not Path("bundled").exists() else base
+    start, cases, tested = Model.load(base) if base else None, find_cases(data, fps), list["Case"]()
     if start and size not in (None, start.card.size):
         raise UserError(f"{base} is {start.card.size}, and its size cannot be changed.")
     if test_share:
@@ -85,15 +89,35 @@ def train(
 @runtime_option
 @click.option("--dry-run", is_flag=True, help="Leave the card as it is.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures and the verdict as one object.")
-def evaluate(data: tuple[str, ...], model: Path | None, runtime: Any, dry_run: bool, as_json: bool) -> None:
+@fps_option
+def evaluate(
+    data: tuple[str, ...], model: Path | None, runtime: Any, dry_run: bool, as_json: bool, fps: float | None
+) -> None:
     """Read DATA of patients whom the model has not seen, and write a pass into its card if it earns one.
 
     The exit status is 3 if it earns none.
     """
     from swallow_vfss.cases import find_cases
 
-    if not _judge(find_cases(data), data, model, runtime or "auto", write=bool(model) and not dry_run, as_json=as_json):
+    if not _judge(
+        find_cases(data, fps), data, model, runtime or "auto", write=bool(model) and not dry_run, as_json=as_json
+    ):
         raise SystemExit(NO_PASS)
+
+
+@click.command()
+@click.argument("data", type=PATH)
+@fps_option
+def masks(data: Path, fps: float | None) -> None:
+    """Propose outlines of the spine beside each study in DATA, to correct in LabelMe. Training then uses them."""
+    from swallow_vfss.cases import studies_in
+    from swallow_vfss.masks import write_for_labelme
+
+    if not (studies := list(studies_in(data, fps))):
+        raise UserError(f"{data} is no folder of studies.")
+    for path, study in studies:
+        written, empty = write_for_labelme(path, study)
+        click.echo(f"{path}: {written} frames written." + f" Draw the spine in {empty} of them." * bool(empty))
 
 
 def _judge(

@@ -9,14 +9,17 @@ import click
 from swallow_core.command_line import PATH, model_option, runtime_option
 from swallow_core.errors import UserError
 
+fps_option = click.option("--fps", type=click.FloatRange(1, 240), help="The frame rate of studies that give none.")
+
 
 @click.command()
 @click.argument("video", type=PATH)
 @model_option
 @runtime_option
 @click.option("--json", "as_json", is_flag=True, help="Print one object a study, each on a line.")
-@click.option("--report", type=PATH, metavar="DIR", help="Write an HTML report for each study here.")
-@click.option("--overlay", is_flag=True, help="With --report, also a video with the spine, ROI and score drawn.")
+@click.option("--report", type=PATH, metavar="DIR", help="Write a report for each study here, and an index.")
+@click.option("--overlay", is_flag=True, help="With --report, also keep each report's video as a file.")
+@fps_option
 @click.option("--ratings", type=PATH, metavar="FILE", help="Write the verdicts as a new table for `agreement`.")
 @click.option("--rater", default="Machine", show_default=True, help="Its name in that table.")
 @click.option("--session", "sessions", multiple=True, default=["1"], show_default=True, help="Its sessions in it.")
@@ -30,6 +33,7 @@ def read(
     as_json: bool,
     report: Path | None,
     overlay: bool,
+    fps: float | None,
     ratings: Path | None,
     **table: Any,
 ) -> None:
@@ -41,7 +45,7 @@ def read(
     if ratings and ratings.exists():
         raise UserError(f"{ratings} exists. Name a new file; `agreement` takes several.")
     calls, failures = [], 0
-    for result in reading.read_all(video, reading.Options(model, runtime or "auto", report, overlay)):
+    for result in reading.read_all(video, reading.Options(model, runtime or "auto", report, overlay, fps)):
         if "error" in result:
             failures += 1
             click.echo(f"Error: {result['error']}", err=True)

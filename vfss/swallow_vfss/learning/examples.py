@@ -15,6 +15,7 @@ from swallow_export.runtimes.openvino import OpenVino
 from swallow_kernels.jit import U8
 from swallow_training.workers import each
 from swallow_vfss.cases import Case
+from swallow_vfss.masks import proposals
 from swallow_vfss.model import Settings
 from swallow_vfss.normalising import Normaliser, squared
 from swallow_vfss.phantom.study import Phantom
@@ -46,7 +47,10 @@ def _save(make: Callable[[_Item], NDArray[Any]], job: tuple[_Item, Path]) -> Non
 
 
 def spine_examples(settings: Settings, case: Case | int) -> NDArray[Any]:
-    """Pictures with their masks. A number stands for a picture with no spine in it."""
+    """Pictures with their masks, which are proposed for a study that has none.
+
+    A number stands for a picture with no spine in it.
+    """
     side, normalise = settings.spine_px, Normaliser(settings)
     pairs: list[tuple[U8, U8]] = []
     if isinstance(case, int):
@@ -58,6 +62,11 @@ def spine_examples(settings: Settings, case: Case | int) -> NDArray[Any]:
             pairs.append((squared(frame.picture, side), squared(frame.like(mask), side)))
         if len(pairs) < len(set(wanted)):
             raise UserError(f"{case.video} has a mask for frame {max(wanted)}, and is shorter. Frames count from 0.")
+    else:
+        for _, picture, mask in proposals(case.open()):
+            if mask.any():
+                frame = normalise(picture)
+                pairs.append((squared(frame.picture, side), squared(frame.like(mask), side)))
     return np.array(pairs, [("picture", "u1", (side, side)), ("target", "u1", (side, side))])
 
 

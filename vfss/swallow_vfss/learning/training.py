@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from swallow_core.errors import UserError
 from swallow_export.model.card import Training, seed_ranges
 from swallow_export.model.folder import FINDER, NETWORK, require_new, save_model, sha256
 from swallow_training.data.splits import Split
@@ -65,8 +64,9 @@ def train(job: Job, place: Ranks) -> None:
     if job.imagenet:
         xception.load_imagenet(job.imagenet)
     parts = Split(seed=job.seed).apply(job.cases, lambda case: case.person, validation=0.05, test=False)[:2]
-    if not any(case.masked_frames() for case in parts[0]):
-        raise UserError("There are no masks to learn the spine from. Put PNGs in a folder STUDY.masks beside a study.")
+    # With no masks there is nothing to teach a finder that is trained already.
+    lender = job.base or (Model.load() if job.size == "narrow" else None)
+    lender = None if any(case.masked_frames() for case in parts[0]) else lender
     identity = [settings, job.seed, job.base and job.base.id, job.imagenet]
     identity += [(case.person, case.digest, case.masked_frames(), sorted(case.positives())) for case in job.cases]
     schedules = [schedule.model_copy(update=job.changes) for schedule in SCHEDULES[job.size]]
@@ -78,9 +78,13 @@ def train(job: Job, place: Ranks) -> None:
         make = partial(spine_examples, settings)
         return collect(make, [*parts[0], *spineless], "Masks"), collect(make, parts[1], "Masks")
 
-    fit(unet, SpineTask(settings.spine_px, masks), schedules[0], checkpoint=checkpoints[0], seed=job.seed, place=place)
-    example = np.random.default_rng(0).standard_normal((1, 1, settings.spine_px, settings.spine_px), np.float32)
-    files = {FINDER: to_onnx(unet, example)[0]}
+    if lender:
+        files = {FINDER: lender.files[FINDER]}
+    else:
+        spine_task = SpineTask(settings.spine_px, masks)
+        fit(unet, spine_task, schedules[0], checkpoint=checkpoints[0], seed=job.seed, place=place)
+        example = np.random.default_rng(0).standard_normal((1, 1, settings.spine_px, settings.spine_px), np.float32)
+        files = {FINDER: to_onnx(unet, example)[0]}
 
     def rois() -> tuple[NDArray[Any], NDArray[Any]]:
         make = partial(roi_examples, settings, files[FINDER])
@@ -95,11 +99,11 @@ def train(job: Job, place: Ranks) -> None:
             size=job.size,
             settings=settings,
             sha256={name: sha256(content) for name, content in files.items()},
-            training=[*(job.base.card.training if job.base else []), _record(job)],
+            training=[*(earlier.card.training if (earlier := job.base or lender) else []), _record(job)],
         )
         save_model(job.out, card, files)
         for checkpoint in checkpoints:
-            checkpoint.unlink()
+            checkpoint.unlink(missing_ok=True)
     place.wait()
 
 

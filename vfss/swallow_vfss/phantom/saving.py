@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from swallow_core.recordings.video_writer import VideoWriter
 from swallow_kernels.jit import U8
 from swallow_training.workers import each
 from swallow_vfss.phantom.study import Phantom
 from swallow_vfss.phantom.swallowing import Finding
 from swallow_vfss.study import PHANTOM_MARK
-from swallow_vfss.video_writer import VideoWriter
 
 _MASK_EVERY = 30
 

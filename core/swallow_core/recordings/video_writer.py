@@ -11,11 +11,12 @@ from swallow_kernels.jit import U8
 class VideoWriter:
     """Takes grey or RGB frames. Any that differ in size from the first are scaled to it."""
 
-    def __init__(self, path: Path, fps: float, comment: str = "") -> None:
+    def __init__(self, path: Path, fps: float, comment: str = "", *, quality: int = 17) -> None:
+        """`quality` is x264's rate factor, so lower is better."""
         self._container, self._started = av.open(str(path.resolve()), "w"), False
         self._container.metadata["comment"] = comment
         rate, self._avi = Fraction(fps).limit_denominator(1001), path.suffix == ".avi"
-        options = {"qmin": "2", "qmax": "2"} if self._avi else {"crf": "17", "preset": "veryfast"}
+        options = {"qmin": "2", "qmax": "2"} if self._avi else {"crf": str(quality), "preset": "veryfast"}
         stream = self._container.add_stream("mjpeg" if self._avi else "libx264", rate, options)
         assert isinstance(stream, av.VideoStream)
         self._stream = stream

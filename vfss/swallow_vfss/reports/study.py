@@ -1,25 +1,24 @@
 """A study's HTML report and its overlay video, gathered as the frames stream past."""
 
 import base64
-import io
+import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from tornado.template import Loader
 
+from swallow_core.recordings.video_writer import VideoWriter
 from swallow_kernels.jit import U8
 from swallow_vfss.model import Model
 from swallow_vfss.reader import Reading, Seen
+from swallow_vfss.reports import TEMPLATES
 from swallow_vfss.spine import cut_out
-from swallow_vfss.video_writer import VideoWriter
 
 _SHOWN_PX, _AROUND_ROI = 480, 1.2
 _MOST_PEAKS = 12
 _SPINE, _CALM, _PEAK = (255, 200, 0), (60, 220, 130), (255, 80, 70)
-_TEMPLATES = Loader(str(Path(__file__).parent))
 
 
 class Report:
@@ -30,46 +29,51 @@ class Report:
         self._run: tuple[int, float] | None = None
         self._top: tuple[float, Seen] | None = None
         stem.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._open, self._video_path = ExitStack(), Path(f"{stem}.overlay.mp4")
-        self._video = self._open.enter_context(VideoWriter(self._video_path, fps)) if overlay else None
+        self._open = ExitStack()
+        self._overlay = overlay
+        scratch = self._open.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=stem.parent))
+        self._video_path = Path(scratch, "video.mp4")
+        self._filming = self._open.enter_context(ExitStack())
+        self._video = self._filming.enter_context(VideoWriter(self._video_path, fps, quality=23))
 
     def __enter__(self) -> "Report":
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._open.close()
-        if kind and self._video:
-            self._video_path.unlink(missing_ok=True)
 
     def see(self, seen: Seen) -> None:
-        score = -1 if seen.score is None else seen.score
-        if not self._top or score > self._top[0]:
-            self._top = score, seen
-        if score < self._threshold:
+        drawn = self._drawn(seen)
+        self._video.write(drawn)
+        if not self._top or seen.log_odds > self._top[0]:
+            self._top = seen.log_odds, seen
+        if (seen.score or 0) < self._threshold:
             self._run = None
-        elif not self._run or score > self._run[1]:
+        elif not self._run or seen.log_odds > self._run[1]:
             if self._run:
                 del self._best[self._run[0]]
-            self._run, self._best[seen.index] = (seen.index, score), self._jpeg(seen)
-        if self._video:
-            self._video.write(self._drawn(seen))
+            self._run, self._best[seen.index] = (seen.index, seen.log_odds), _jpeg(drawn)
 
     def write(self, name: str, reading: Reading) -> None:
+        self._filming.close()
         highest = sorted(reading.peaks, key=lambda peak: -peak.score)[:_MOST_PEAKS]
         pictures = {peak.frame: self._best[peak.frame] for peak in highest if peak.frame in self._best}
         if not pictures and self._top and self._top[1].roi:
-            pictures = {self._top[1].index: self._jpeg(self._top[1])}
-        page = _TEMPLATES.load("report.html").generate(
+            pictures = {self._top[1].index: _jpeg(self._drawn(self._top[1]))}
+        scores = list(enumerate(reading.scores))
+        page = TEMPLATES.get_template("study.html").render(
             name=name,
             reading=reading,
             model=self._model.id,
-            histogram=_histogram(reading, self._threshold),
+            threshold=self._threshold,
+            bars="M0 1" + "".join(f"V{1 - (score or 0):.2f}H{index + 1}" for index, score in scores) + "V1z",
+            unread="".join(f"M{index} 0h1v1h-1z" for index, score in scores if score is None),
+            video=base64.b64encode(self._video_path.read_bytes()).decode(),
             pictures={index: base64.b64encode(picture).decode() for index, picture in sorted(pictures.items())},
         )
-        Path(f"{self._stem}.html").write_bytes(page)
-
-    def _jpeg(self, seen: Seen) -> bytes:
-        return cv2.imencode(".jpg", self._drawn(seen)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+        Path(f"{self._stem}.html").write_bytes(page.encode(errors="replace"))
+        if self._overlay:
+            self._video_path.replace(f"{self._stem}.overlay.mp4")
 
     def _drawn(self, seen: Seen) -> U8:
         """Only the ROI and its surroundings, since a name may be burnt into the frame's corners."""
@@ -96,22 +100,5 @@ class Report:
         return canvas
 
 
-def _histogram(reading: Reading, threshold: float) -> str:
-    from matplotlib.figure import Figure
-
-    figure = Figure((10, 2.4), dpi=130, layout="constrained")
-    axes, edges_s = figure.subplots(), np.arange(len(reading.scores) + 1) / reading.fps
-    axes.stairs([score is None for score in reading.scores], edges_s, fill=True, color="#d5d9dd", label="Not read")
-    axes.stairs([score or 0 for score in reading.scores], edges_s, fill=True, color="#0b5394", label="Score")
-    axes.axhline(threshold, color="#555", linestyle=":", label="Threshold")
-    axes.plot(
-        [peak.frame / reading.fps for peak in reading.peaks],
-        [1.06] * len(reading.peaks),
-        "v",
-        color="#b3261e",
-        label="Peak",
-    )
-    axes.set(xlim=(0, edges_s[-1]), ylim=(0, 1.12), xlabel="Seconds", ylabel="Score")
-    figure.legend(loc="outside right center", frameon=False)
-    figure.savefig(file := io.BytesIO(), format="png", metadata={"Software": None})
-    return base64.b64encode(file.getvalue()).decode()
+def _jpeg(picture: U8) -> bytes:
+    return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
