@@ -46,12 +46,7 @@ def one_meal(folder, seed):
 
     folder.mkdir()
     with screening(folder, script) as show:
-        print(
-            seed,
-            list(Meal.objects.values_list("kind", "swallows", "from_s", "duration_s", "resident")),
-            file=sys.stderr,
-        )  # DBG
-        meal, (start_s, end_s, swallows) = Meal.objects.get(kind="meal"), truth_of(*played)
+        meal, (start_s, end_s, swallows) = Meal.objects.latest("swallows"), truth_of(*played)
         pairs = (
             (meal.swallows, swallows),
             (meal.chews_per_swallow, round(len(played[0].chews_s) / 12, 1)),
@@ -62,13 +57,22 @@ def one_meal(folder, seed):
             seed,
             *errors_s,
             *(f"{a} of {b}" for a, b in pairs),
-            meal.resident or "nobody",
+            sum(Meal.objects.filter(resident__isnull=False).values_list("swallows", flat=True)),
             len(show.of_type("alert")),
         ]
 
 
 def meals(folder):
-    head = ["Person", "Start off, s", "End off, s", "Swallows", "Chews each", "RSST", "Credited to", "Alerts"]
+    head = [
+        "Person",
+        "Start off, s",
+        "End off, s",
+        "Swallows",
+        "Chews each",
+        "RSST",
+        "Credited to the last sitter",
+        "Alerts",
+    ]
     print(table(head, [one_meal(folder / str(seed), seed) for seed in PEOPLE]))
 
 

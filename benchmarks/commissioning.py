@@ -36,7 +36,7 @@ def training(folder, staff, daemon):
     config = write_config(folder / "beside", source=source, care={"enabled": False})
     with Daemon(SWALLOWD, "run", "--config", config) as beside:
         before, began_s = [losses(one) for one in (daemon, beside)], time.monotonic()
-        expect(page.locator("#progress")).to_contain_text("Lessons done: 2", timeout=LONG_MS)
+        expect(page.locator("#progress")).to_contain_text("last started: 2", timeout=LONG_MS)
         staff.look("set-up-training")
         staff.kill_the_home()
         expect(page.locator("#models")).to_contain_text("Model 2", timeout=LONG_MS)

@@ -14,6 +14,7 @@ import threading
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
@@ -82,6 +83,8 @@ class Replayed:
         self.outbox = stack.enter_context(closing(Outbox(journal, sockets.send, lambda: None)))
         self.commands = Commands(journal, self.outbox, self.player.run, lambda: None)
         self.commands.attach(self.player.monitor, None)
+        config, source = SimpleNamespace(state_dir=folder), SimpleNamespace(input="simulated", serials=())
+        self.commands.set_up.prepared = SimpleNamespace(engine=self.player.monitor.engine, config=config, source=source)
         stack.enter_context(closing(CommandServer(endpoints.commands, sockets, self.commands.table)))
         link = Link(endpoints=endpoints, secret_key=home_secret, peer_key=public)
         self.row = Monitor.objects.create(uid=name, name=name, link=link.model_dump())
@@ -148,6 +151,7 @@ def main(folder):
             / /?seat=1 /live.json /live.json?seat=1&trace=1 /aim?seat=1 /residents /residents/1 /meals /meals?page=9000
             /meals?who=nobody /meals/{meal} /tests /review /alerts /monitors /residents/1/report
             /residents/1/report?days=365 /residents/1/meals.csv?days=365 /metrics /caseload /history /history?resident=1
+            /commissioning
         """
         print(
             table(

@@ -96,6 +96,10 @@ def daemon(stage, state, **keys):
         return row | {"start_s": start_s, "rss": after["process_resident_memory_bytes",] / 1e6, "child": memory[1]}
 
 
+def spread(ratios):
+    return f"{np.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
+
+
 def help_s():
     began_s = time.monotonic()
     subprocess.run([SWALLOWD, "--help"], capture_output=True, check=True)
@@ -130,16 +134,17 @@ def main(folder, rounds):
         turn["swallowd, an empty chair"] = daemon(stages["empty"], "no_subject")
         for title, row in turn.items():
             rows.setdefault(title, []).append(row)
+    totals = {title: np.array([row["total"] for row in each]) for title, each in rows.items()}
     rows = {title: {key: np.median([row[key] for row in each]) for key in each[0]} for title, each in rows.items()}
 
     precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-    paper, shelf = rows["The paper's stack"]["total"], rows["Off the shelf"]["total"]
+    paper, shelf = totals["The paper's stack"], totals["Off the shelf"]
     print(f"ms of CPU time for each second of video. OpenVINO's default precision here is {precision}.")
     lines = [
         [
             title,
             *(f"{row[key]:.1f}" if key in row else "" for key in (*STAGES, "camera", "total")),
-            *(f"{theirs / row['total']:.1f}" for theirs in (paper, shelf)),
+            *(spread(theirs / totals[title]) for theirs in (paper, shelf)),
         ]
         for title, row in rows.items()
     ]

@@ -302,3 +302,8 @@ def test_a_count_check_falls_due_without_holding_alerts_back_and_a_failed_one_sa
     check(12)
     assert (standing(), [alert.rule for alert in alerts.waiting()]) == ("failed", ["cannot_count", "trend"])
     assert b"The camera cannot count for this person" in referral_html(person, 14, seat.home_s, LONDON)
+
+
+def test_a_swallow_that_went_unseen_does_not_cut_off_the_meals_last_one(seat):
+    seat.choose(resident("A")).play(Plot().eat(8, 20).sit(25).eat(2, 20).eat(1, 20, "unknown").sit(60).leave())
+    assert meals() == [("A", 11)]

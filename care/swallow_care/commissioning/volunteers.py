@@ -69,7 +69,7 @@ def press(state: State, round_id: str, time_s: float, *, undo: bool) -> None:
         return
     if undo:
         one.marks_s = [mark_s for mark_s in one.marks_s if mark_s != round(time_s, 2)]
-    elif 0 <= time_s < protocol.ROUND_S:
+    elif 0 <= time_s < (one.seconds or protocol.ROUND_S):
         one.marks_s = protocol.with_press(one.marks_s, round(time_s, 2))
 
 

@@ -144,7 +144,7 @@ class MealFinder:
         swallows, watched_s = self.episode.swallows, self.watched_at_swallows_s
         insort(swallows, swallow, key=lambda one: one.time_s)
         watched_s.append(self.watched_s)
-        if swallow.kind in ("eating", "drinking"):
+        if swallow.kind in ("eating", "drinking") or self._carries_on(swallow):
             self._mark(swallow)
         for index, (count, longest_s) in enumerate(_CHAINS):
             gaps_s = [b - a for a, b in pairwise(watched_s[-count:])]
@@ -182,6 +182,12 @@ class MealFinder:
         self.first_sign_s = None
         self._forget(time_s)
         return ended
+
+    def _carries_on(self, swallow: Swallow) -> bool:
+        """Whether it closely follows a meal's last mouthful. An earlier swallow that went unseen must not part them."""
+        count, longest_s = _CHAINS[0]
+        signs_s = self.episode.signs_s
+        return len(signs_s) >= count and 0 < swallow.time_s - signs_s[-1] <= longest_s
 
     def _mark(self, swallow: Swallow) -> None:
         if swallow.time_s not in self.episode.signs_s[-_CHAINS[-1][0] :]:

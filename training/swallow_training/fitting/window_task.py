@@ -77,10 +77,10 @@ class WindowTask(Task):
         pools = zip((self._swallows, mined, self._others), (*counts, size - sum(counts)), strict=True)
         batches = np.concatenate([_draw(pool, (self._steps, count), rng) for pool, count in pools], axis=1)
         for examples in batches:
-            yield self._batch(examples, rng)
+            yield self._with_the_teachers_answers(self._batch(examples, rng))
 
     def validation(self) -> Iterator[Batch]:
-        return self._in_order(self._validation)
+        return map(self._with_the_teachers_answers, self._in_order(self._validation))
 
     def loss(self, outputs: Tensor, *targets: Tensor) -> Tensor:
         label, swallowing, heights, jaws, props = targets
@@ -147,14 +147,17 @@ class WindowTask(Task):
     def _batch(self, examples: NDArray[Any], rng: np.random.Generator | None = None) -> Batch:
         inputs = np.empty((len(examples), *self._settings.input_shape[1:]), np.float32)
         rows = [self._window(example, out, rng) for example, out in zip(examples, inputs[:, 0], strict=True)]
-        label, swallowing, heights, jaws, props = (
-            torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)
-        )
-        if self._teacher and heights.isnan().any():
-            taught = split_outputs(predict(self._teacher, torch.from_numpy(inputs)))
-            pairs = zip((heights, jaws, props), (taught.heights, taught.jaws, taught.props), strict=True)
-            heights, jaws, props = (torch.where(known.isnan(), answer, known) for known, answer in pairs)
-        return torch.from_numpy(inputs), label, swallowing, heights, jaws, props
+        targets = (torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True))
+        return torch.from_numpy(inputs), *targets
+
+    def _with_the_teachers_answers(self, batch: Batch) -> Batch:
+        """For the windows of recordings alone, since the simulator knows better."""
+        inputs, _, _, heights, jaws, props = batch
+        if self._teacher and (unknown := heights[:, 0].isnan()).any():
+            taught = split_outputs(predict(self._teacher, inputs[unknown]))
+            for known, answer in ((heights, taught.heights), (jaws, taught.jaws), (props, taught.props)):
+                known[unknown] = answer
+        return batch
 
     def _window(self, example: Any, out: F32, rng: np.random.Generator | None) -> tuple[NDArray[Any], ...]:
         """Fill `out`, and return its targets, with NaN where one is not known.
