@@ -94,6 +94,7 @@ def trends(folder):
                 raised += any(history.sustained_change(["model"], now_s - back * DAY_S, local) for back in days)
                 resident.delete()
             rows.append([name, f"{raised} of {len(RESIDENTS)}"])
+            print(*rows[-1], file=sys.stderr)
     print(table(["After a baseline", "Residents with an alert"], rows))
 
 

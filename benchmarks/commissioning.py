@@ -20,7 +20,7 @@ from staging import Stage, prepare_frames
 from swallow_simulator.scene import Scene
 from swallow_training.data.simulating import recording_path, write_scene
 
-FIRST, NEW, RESIDENT = range(1_000_101, 1_000_104), range(1_000_111, 1_000_114), 1_000_120
+FIRST, NEW, RESIDENT = range(1_000_101, 1_000_104), range(1_000_121, 1_000_124), 1_000_130
 
 
 def losses(daemon):

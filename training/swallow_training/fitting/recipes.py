@@ -58,7 +58,7 @@ RECIPES = {
         architecture="x3d-compact",
         settings=_SEVEN_FRAMES,
         schedule=Schedule(epochs=8, steps=150, batch=32, learning_rate=1e-3, weight_decay=0.02),
-        sequence_schedule=Schedule(epochs=4, steps=100, batch=16, learning_rate=5e-4),
+        sequence_schedule=Schedule(epochs=4, steps=150, batch=16, learning_rate=1e-3),
     ),
     "scratch": Recipe(
         examples="windows",

@@ -35,6 +35,7 @@ from swallow_training.networks.sequence import SequenceNetwork
 
 _PAPER_SWALLOW_S = 1.25
 _STEPS_A_RESIDENT, _MOST_RESIDENTS = 10, 120
+_RECORDED_REPEATS = 3  # Where simulated people outnumber them.
 _READ_MINUTES, _READ_PASSES = 200, (2, 6)  # Little video is read at more paces.
 
 
@@ -181,6 +182,8 @@ def _train_sequence(
     readings = read_tracks([timeline.track for timeline in timelines], network, settings, passes)
     held_out = [reading for reading in readings if reading.track >= len(training)]
     taught = [reading for reading in readings if reading.track < len(training)]
+    recorded = [reading for reading in taught if timelines[reading.track].track.curves is None]
+    taught += recorded * (_RECORDED_REPEATS - 1) * (2 * len(recorded) < len(taught))
     torch.manual_seed(job.split.seed)
     reader = SequenceNetwork(settings.window.frames)
     if tuned:

@@ -66,7 +66,7 @@ class WindowTask(Task):
         self._validation = np.concatenate([_draw(part, size, rng) for part in held_out])
 
     def epoch(self, network: nn.Module, number: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        if number >= 2:
+        if number and not number % 2:
             self.place_rough_swallows(network)
         # Hard negatives: the windows without a swallow that the network now scores highest.
         mined = _draw(self._others, _MINED_FROM * self._steps, rng)
@@ -134,7 +134,15 @@ class WindowTask(Task):
                 holds_one[timeline.span(swallow.start_s, swallow.end_s + _AFTERMATH_S)] = True
             swallows.append(examples[holds_one & ~timeline.doubtful])
             others.append(examples[~holds_one & ~timeline.doubtful])
-        return np.concatenate(swallows), np.concatenate(others)
+        return self._balanced(np.concatenate(swallows)), self._balanced(np.concatenate(others))
+
+    def _balanced(self, examples: NDArray[Any]) -> NDArray[Any]:
+        """A site's few recordings weigh at least as much as all the simulated people beside them."""
+        recorded = np.array([timeline.track.curves is None for timeline in self._timelines])[examples["track"]]
+        if recorded.any():
+            weights = examples["weight"]
+            weights[recorded] *= max(weights[~recorded].sum() / weights[recorded].sum(), 1)
+        return examples
 
     def _false_scores(self, network: nn.Module, examples: NDArray[Any]) -> NDArray[Any]:
         """Each window's highest score for a frame that shows no swallow."""
@@ -152,10 +160,13 @@ class WindowTask(Task):
 
     def _with_the_teachers_answers(self, batch: Batch) -> Batch:
         """For the windows of recordings alone, since the simulator knows better."""
-        inputs, _, _, heights, jaws, props = batch
+        inputs, _, swallowing, heights, jaws, props = batch
         if self._teacher and (unknown := heights[:, 0].isnan()).any():
             taught = split_outputs(predict(self._teacher, inputs[unknown]))
-            for known, answer in ((heights, taught.heights), (jaws, taught.jaws), (props, taught.props)):
+            # Its heights are wrong where it misses a swallow.
+            missed = ((swallowing[unknown] == 1) & (taught.swallowing < 0)).any(dim=1, keepdim=True)
+            its_heights = taught.heights.masked_fill(missed, torch.nan)
+            for known, answer in ((heights, its_heights), (jaws, taught.jaws), (props, taught.props)):
                 known[unknown] = answer
         return batch
 
