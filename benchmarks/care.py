@@ -126,7 +126,6 @@ def rendered(folder):
             numbers = list(Meal.objects.filter(resident=resident).order_by("start_s").values_list("id", flat=True))
             for day, measures in enumerate(each(measured_day, [(seed, day) for day in range(days)], "Rendering")):
                 Meal.objects.filter(id__in=numbers[3 * day :][:3]).update(**measures)
-                print(seed, day, measures, file=sys.stderr)
             history = residents.history(resident)
             alerts = [
                 history.sustained_change(["model"], now_s - (DECLINED_DAYS - day) * DAY_S, local)
