@@ -95,10 +95,10 @@ def test_doctor_finds_a_camera_that_cannot_see_so_near(rs, tmp_path, monkeypatch
     assert (level, (finding or model) in text) == ("PROBLEM" if finding else "ok", True)
 
 
-def test_doctor_finds_a_video_library_that_has_changed(tmp_path, monkeypatch):
+def test_doctor_finds_a_recording_library_that_has_changed(tmp_path, monkeypatch):
     config = write_config(tmp_path, source=SIMULATOR)
     assert doctor(config, "--software")[0] == 0
-    monkeypatch.setattr("swallow_core.recordings.video_files._TOLERANT", {"no_longer_an_argument": 1})
+    monkeypatch.delattr("mcap.writer.Writer.add_message")
     status, findings = doctor(config, "--software")
     assert (status, findings["recordings"][0]) == (1, "PROBLEM")
 
