@@ -85,8 +85,7 @@ def test_whatever_happens_to_its_home_a_monitor_loses_nothing_and_the_home_catch
         recovers()
         assert "care-damaged-1.sqlite" in staff.get("/meals")
 
-        for _ in range(2):
-            heard.wait_for(type="swallow", kind="eating")
+        heard.wait_for(type="swallow", kind="eating")
         recovers()
         metrics, stored = daemon.metrics(), daemon.stored()
         assert metrics["swallowd_frames_dropped_total", "ring"] == metrics["swallowd_windows_shed_total",] == 0
@@ -97,8 +96,8 @@ def test_whatever_happens_to_its_home_a_monitor_loses_nothing_and_the_home_catch
         orphan = child_of(daemon)
     eventually(lambda: not orphan.is_running() or orphan.status() == "zombie")
     with opened(stage.state):
-        swallows = [m for m in stored if m["type"] == "swallow" and m["kind"] == "eating"]
-        assert Meal.objects.get().swallows >= len(swallows) - 1 > 0
+        swallows = [message for message in stored if message["type"] == "swallow"]
+        assert Meal.objects.get().swallows >= len(swallows) - 1 > 3
 
 
 def test_a_wrong_query_sets_nothing_aside(tmp_path):

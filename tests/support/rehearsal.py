@@ -54,6 +54,11 @@ class Rehearsal:
             child.kill()
 
     def volunteer(self, seed, name, *, restart=False):
+        self.add_volunteer(name)
+        for take in range(3):
+            self.round(seed, take, restart=restart and take == 1)
+
+    def add_volunteer(self, name):
         page = self.page
         go(page, "Set-up")
         if not page.get_by_label("Pseudonym, not").is_visible():
@@ -63,9 +68,10 @@ class Rehearsal:
         page.get_by_label("They have never").check()
         page.get_by_label("Where their consent").fill("The office")
         press(page, "Add the volunteer")
-        for take in range(3):
-            swallows = self._record(seed, take, restart=restart and take == 1)
-            self._check_marks([label.middle_s for label in swallows])
+
+    def round(self, seed, take, *, restart):
+        swallows = self._record(seed, take, restart=restart)
+        self._check_marks([label.middle_s for label in swallows])
 
     def _record(self, seed, take, *, restart):
         page = self.page
