@@ -33,7 +33,7 @@ def pytest_collection_modifyitems(items):
         if {"stage", "device"} & set(item.fixturenames):
             item.add_marker("live")
     # The longest go first, so that no worker is left with one at the end.
-    longest = ("test_commissioning_on_a_tablet", "test_install", "test_no_network")
+    longest = ("test_browser", "test_install", "test_no_network")
     items.sort(key=lambda item: item.path.stem not in longest)
 
 

@@ -51,7 +51,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_descriptio
     result = subprocess.run(
         [*command, "-H", f"Authorization: Bearer {home.token}"], cwd=tmp_path, capture_output=True, text=True
     )
-    assert (result.returncode, "Tested: 7" in result.stdout) == (0, True), result.stdout
+    assert (result.returncode, "Tested: 8" in result.stdout) == (0, True), result.stdout
 
 
 def test_the_manuals_example_fetches_yesterdays_meals(home):

@@ -26,7 +26,7 @@ from swallow_care.simulated import simulated_resident
 
 pytestmark = pytest.mark.live
 
-SECRET, SEAT, REPEAT_S = b"a secret of some length", "<b>Room</b> 12", 6
+SECRET, SEAT, REPEAT_S = b"a secret of some length", "<b>Room</b> 12", 9
 
 
 class Receiver:
