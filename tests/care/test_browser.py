@@ -131,8 +131,10 @@ def test_aiming_a_meal_a_note_a_review_an_rsst_and_a_report(page, stage):
             "no",
         )
         page.get_by_role("link", name="Referral summary").click()
-        for text in (NAME, NOTE, "unverified", "2 swallows in 30 s", "Simulated"):
+        for text in (NAME, NOTE, "2 swallows in 30 s", "Simulated"):
             expect(page.locator("body")).to_contain_text(text)
+        # The first seconds, which the split left them, may be a drink. The summary gives no counts for drinks.
+        assert ("unverified" in page.inner_text("body")) == ("Meals recorded: 1" in page.inner_text("body"))
         looked_at(page, "report")
         assert "=1+1" not in daemon.get("/metrics")[1] + daemon.log
 

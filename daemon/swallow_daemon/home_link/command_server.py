@@ -5,7 +5,6 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 import zmq
@@ -13,6 +12,7 @@ from pydantic_core import to_json
 
 from swallow_core.errors import UserError
 from swallow_daemon.outputs.sockets import EventSockets, bound
+from swallow_daemon.outputs.thread_pool import started_pool
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class CommandServer:
         self._table = table
         self._answers: SimpleQueue[list[bytes] | None] = SimpleQueue()
         self._bell = os.eventfd(0, os.EFD_SEMAPHORE)
-        self._pool = ThreadPoolExecutor(_THREADS, "command")
+        self._pool = started_pool(_THREADS, "command")
         self._thread = threading.Thread(target=self._serve, name="commands", daemon=True)
         self._thread.start()
 
