@@ -72,6 +72,13 @@ def test_a_trend_compares_like_with_like_and_its_alert_goes_out_through_the_last
     assert residents.history(resident).trends(NOW_S)[0].baseline is None
 
 
+def test_the_referral_says_how_many_meals_are_unverified():
+    resident = with_days([1.0] * 3)
+    assert "unverified" not in referral_html(resident, 14, NOW_S, LONDON).decode()
+    Meal.objects.update(model="another")
+    assert "9 of these meals are unverified" in referral_html(resident, 14, NOW_S, LONDON).decode()
+
+
 def test_eating_with_few_swallows_stays_in_the_trend_but_makes_no_baseline():
     resident = with_days([1.0] * 13)
     Meal.objects.filter(start_s__gt=NOW_S - 3.5 * DAY_S).update(kind="eating", swallows=2, swallows_per_minute=0.1)
