@@ -42,11 +42,12 @@ def _read(folder: Path, runtime: RuntimeName, case: Case) -> Outcome:
     dice = []
 
     def compare(seen: Seen) -> None:
-        if seen.index in masked:
-            true = case.mask(seen.index, study, seen.frame.shape)
+        region = seen.region
+        if region.index in masked:
+            true, mask = case.mask(region.index, study, region.frame.shape), region.mask()
             # Counted in the frame's own pixels, so that any spine that was cropped away counts against it.
-            overlap = (seen.frame.like(true) * seen.spine.mask).sum() / 255 if seen.spine else 0
-            marked, scale = seen.spine.mask.sum() if seen.spine else 0, seen.frame.scale**2
+            overlap = 0 if mask is None else (region.frame.like(true) * mask).sum() / 255
+            marked, scale = 0 if mask is None else mask.sum(), region.frame.scale**2
             if total := marked * scale + np.count_nonzero(true):
                 dice.append(min(float(2 * overlap * scale / total), 1))
 

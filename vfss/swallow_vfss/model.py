@@ -17,7 +17,7 @@ Size = Literal["full", "narrow"]
 class Settings(Strict):
     """No source gives the paper's values, so all of these are our own."""
 
-    version: Literal[1] = Field(1, description="Rises when the same frames start to give another input")
+    version: Literal[1, 2] = Field(1, description="2 tracks the spine, and shows the Xception what has changed")
     work_px: int = Field(ge=64, le=2048, description="The longer side that a frame is brought to")
     clahe_clip: float = Field(2.0, gt=0, le=100)
     clahe_tiles: int = Field(8, ge=1, le=32, description="Along each side")
@@ -28,10 +28,15 @@ class Settings(Strict):
     threshold: float = Field(0.5, gt=0, lt=1, description="The score at which a frame is positive")
     peak_s: float = Field(0.13, gt=0, le=5, description="How long positive frames must last to make a peak")
 
+    @property
+    def layers(self) -> int:
+        """Of the Xception's input."""
+        return 1 if self.version == 1 else 2
+
 
 SETTINGS: dict[Size, Settings] = {
-    "full": Settings(work_px=640, spine_px=256, roi_px=299),
-    "narrow": Settings(work_px=320, spine_px=160, roi_px=128),
+    "full": Settings(version=2, work_px=640, spine_px=256, roi_px=299),
+    "narrow": Settings(version=2, work_px=320, spine_px=160, roi_px=128),
 }
 
 
@@ -48,7 +53,8 @@ class Model(ModelFolder[Card]):
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], int]:
-        return (1, 1, self.card.settings.roi_px, self.card.settings.roi_px), 1
+        settings = self.card.settings
+        return (1, settings.layers, settings.roi_px, settings.roi_px), 1
 
     @property
     def fingerprint(self) -> str:

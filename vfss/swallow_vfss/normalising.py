@@ -1,11 +1,13 @@
 """From a frame in any size, range, polarity and border to the picture that both networks are shown."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from swallow_kernels.jit import U8
+from swallow_vfss.affine import Matrix
 from swallow_vfss.model import Settings
 from swallow_vfss.study import Picture
 
@@ -29,12 +31,12 @@ class Normalised:
         """The frame's pixels in one of its own."""
         return float((self.box[2] - self.box[0]) / self.picture.shape[1])
 
-    def to_frame(self, x: float, y: float) -> tuple[float, float]:
-        across = x * self.scale
-        return self.box[2] - across if self.mirrored else self.box[0] + across, self.box[1] + y * self.scale
-
-    def from_frame(self, x: float, y: float) -> tuple[float, float]:
-        return (self.box[2] - x if self.mirrored else x - self.box[0]) / self.scale, (y - self.box[1]) / self.scale
+    @cached_property
+    def matrix(self) -> Matrix:
+        """From its own pixels to the frame's."""
+        left, top, right, _ = self.box
+        across = [-self.scale, 0, right] if self.mirrored else [self.scale, 0, left]
+        return np.array([across, [0, self.scale, top], [0, 0, 1]])
 
     def like(self, mask: U8) -> U8:
         """Something drawn on the frame, moved onto this picture."""

@@ -13,9 +13,12 @@ import numpy as np
 from swallow_export.model.card import Reality
 from swallow_export.model.folder import CARD, FINDER
 from swallow_export.runtimes import RuntimeName, open_runtime
+from swallow_kernels.jit import U8
 from swallow_vfss.model import BUNDLED, Model, Settings
-from swallow_vfss.normalising import Normalised, Normaliser
-from swallow_vfss.spine import Follower, Roi, Spine, as_input, cut_out, find_spine
+from swallow_vfss.regions.change import Layers, is_still
+from swallow_vfss.regions.following import follow
+from swallow_vfss.regions.region import Region
+from swallow_vfss.spine import Roi, as_input
 from swallow_vfss.study import Study
 
 Call = Literal["positive", "negative", "unreadable"]
@@ -24,6 +27,7 @@ _SHORTEST_S = 1.0
 _FOUND_TO_CLEAR, _FOUND_TO_FLAG = 0.9, 0.3  # Of the exposed frames. To call a study negative, nearly all must be read.
 _EXPOSED = 0.1  # Of the usual contrast. Below it, the beam is off.
 _SAME_PEAK_S = 0.1
+_STILL_LOG_ODDS = -20.0
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,7 @@ class Peak:
 class Seen:
     """One frame as the reader saw it."""
 
-    index: int
-    frame: Normalised
-    spine: Spine | None
-    roi: Roi | None
-    bright_bolus: bool
+    region: Region
     score: float | None
     log_odds: float
     """The score saturates, and this goes on rising as the contrast gets plainer."""
@@ -73,29 +73,31 @@ class Reader:
         self.model, self.runtime = model, open_runtime(model, runtime)
         self._unet = self.runtime.another(model.files[FINDER])
 
-    def read(self, study: Study, on_frame: Callable[[Seen], object] = lambda seen: None) -> Reading:
+    def read(self, study: Study, on_frame: Callable[[Seen], object] | None = None) -> Reading:
         settings = self.model.card.settings
-        normalise, follower = Normaliser(settings), Follower(study.fps)
-        scores, rois, contrasts = list[float | None](), list[Roi | None](), []
-        all_log_odds = []
-        for index, picture in enumerate(study.frames()):
-            frame, score, log_odds = normalise(picture), None, -math.inf
-            spine = find_spine(frame, self._unet, settings) if frame.contrast else None
-            if roi := follower.step(spine) if frame.contrast else None:
-                region = cut_out(frame, roi, settings.roi_px, bright_bolus=follower.bright_bolus)
-                log_odds = float(self.runtime(as_input(region))[0])
-                score = round(0.5 + 0.5 * math.tanh(log_odds / 2), 4)
+        layers = Layers(settings, study.fps)
+        regions = follow(enumerate(study.frames()), study.fps, self._unet, settings, skip=True, show=bool(on_frame))
+        scores, rois, contrasts = list[float | None](), list[Roi | None](), list[float]()
+        all_log_odds, log_odds = [], -math.inf
+        for region in layers.in_turn(regions):
+            if not region.repeated:
+                log_odds = self._log_odds(layers.of(region)) if region.roi else -math.inf
+            score = round(0.5 + 0.5 * math.tanh(log_odds / 2), 4) if region.roi else None
             all_log_odds.append(log_odds)
             scores.append(score)
-            rois.append(roi)
-            contrasts.append(frame.contrast)
-            on_frame(Seen(index, frame, spine, roi, follower.bright_bolus, score, log_odds))
+            rois.append(region.roi)
+            contrasts.append(contrasts[-1] if region.repeated else region.frame.contrast)
+            if on_frame:
+                on_frame(Seen(region, score, log_odds))
         exposed = np.array(contrasts) > _EXPOSED * np.percentile(contrasts, 95)
         scores = [score if lit else None for score, lit in zip(scores, exposed, strict=True)]
         peaks = find_peaks(scores, all_log_odds, study.fps, settings)
         call, detail = _call(sum(score is not None for score in scores), int(exposed.sum()), study.fps, bool(peaks))
         validated = self.model.commissioned(study.reality, self.runtime.precision)
         return Reading(study.fps, study.reality, validated, scores, rois, peaks * (call != "unreadable"), call, detail)
+
+    def _log_odds(self, layers: U8) -> float:
+        return _STILL_LOG_ODDS if is_still(layers) else float(self.runtime(as_input(layers))[0])
 
 
 def shared_reader(folder: Path | None, runtime: RuntimeName) -> Reader:

@@ -1,4 +1,4 @@
-"""Finding the cervical spine, and the region of interest (ROI) that follows it."""
+"""Finding the cervical spine, and the region of interest (ROI) around it."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ import numpy as np
 
 from swallow_core.preprocessing.finder import Network
 from swallow_kernels.jit import F32, U8
+from swallow_vfss.affine import Matrix, moved, placed, scale_of, warped
 from swallow_vfss.model import Settings
 from swallow_vfss.normalising import Normalised, squared
 
 _SMALLEST_SHARE, _SLENDERNESS, _SURE = 0.003, 2.2, 0.8
-_FOLLOWS_IN_S, _RESIZES_IN_S, _HOLDS_FOR_S = 0.05, 0.3, 0.3
 
 
 class Roi(NamedTuple):
@@ -28,6 +28,13 @@ class Roi(NamedTuple):
         left, top, side = (round(value, 1) for value in (self.x - self.side / 2, self.y - self.side / 2, self.side))
         return {"x": left, "y": top, "width": side, "height": side}
 
+    def moved_by(self, matrix: Matrix) -> "Roi":
+        x, y = moved(matrix, np.array([self.x, self.y])).tolist()
+        return Roi(x, y, self.side * scale_of(matrix))
+
+    def widened(self, factor: float) -> "Roi":
+        return self._replace(side=self.side * factor)
+
 
 @dataclass(frozen=True)
 class Spine:
@@ -39,7 +46,8 @@ class Spine:
 
 
 def as_input(picture: U8) -> F32:
-    return np.asarray(picture[None, None] * np.float32(1 / 64) - 2, np.float32)
+    """From one layer, or a stack of them."""
+    return np.asarray(picture.reshape(1, -1, *picture.shape[-2:]) * np.float32(1 / 64) - 2, np.float32)
 
 
 def find_spine(frame: Normalised, network: Network, settings: Settings) -> Spine | None:
@@ -62,40 +70,21 @@ def find_spine(frame: Normalised, network: Network, settings: Settings) -> Spine
         return None
     beside = cv2.dilate(mask, np.ones((1, int(math.sqrt(area)) | 1), np.uint8)) - mask
     darker_by = cv2.mean(frame.picture, beside)[0] - cv2.mean(frame.picture, mask)[0]
-    x, y = frame.to_frame(moments["m10"] / area + 0.5, moments["m01"] / area + 0.5)
+    x, y = moved(frame.matrix, np.array([moments["m10"], moments["m01"]]) / area + 0.5).tolist()
     roi_side = settings.roi_side * math.sqrt(area) * frame.scale
     return Spine(mask, Roi(x, y + settings.roi_drop * roi_side, roi_side), darker_by)
 
 
-def cut_out(frame: Normalised, roi: Roi, side_px: int, *, bright_bolus: bool) -> U8:
-    """With the bolus dark. Beyond the picture's edge it is grey."""
-    (x, y), step = frame.from_frame(roi.x, roi.y), roi.side / frame.scale / side_px
-    corner = step * (1 - side_px) / 2 - 0.5
-    matrix = np.array([[step, 0, x + corner], [0, step, y + corner]])
+def cut_matrix(frame: Normalised, roi: Roi, side_px: int) -> Matrix:
+    """From the pixels of a cut-out to those of the normalised picture."""
+    x, y, side = roi.moved_by(np.linalg.inv(frame.matrix))
+    return placed(x - side / 2, y - side / 2, side / side_px)
+
+
+def cut_out(frame: Normalised, roi: Roi, side_px: int, *, bright_bolus: bool, beyond: int = 128) -> U8:
+    """With the bolus dark. `beyond` is the grey outside the picture."""
+    matrix = cut_matrix(frame, roi, side_px)
     picture = 255 - frame.picture if bright_bolus else frame.picture
-    if step > 1.3:
+    if (step := scale_of(matrix)) > 1.3:
         picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), step / 2.5), np.uint8)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpAffine(picture, matrix, (side_px, side_px), flags=flags, borderValue=(128,)), np.uint8)
-
-
-class Follower:
-    """Steadies the ROI from frame to frame, and holds it through a moment in which the spine is lost."""
-
-    def __init__(self, fps: float) -> None:
-        self._fps, self._lost_s, self._darker_by = fps, math.inf, 0.0
-        self._roi: Roi | None = None
-
-    @property
-    def bright_bolus(self) -> bool:
-        return self._darker_by < 0
-
-    def step(self, spine: Spine | None) -> Roi | None:
-        if spine:
-            last = self._roi if self._roi and self._lost_s <= _HOLDS_FOR_S else spine.roi
-            weights = (1 - math.exp(-1 / self._fps / lag_s) for lag_s in (_FOLLOWS_IN_S, _FOLLOWS_IN_S, _RESIZES_IN_S))
-            self._roi = Roi(*(a + weight * (b - a) for a, b, weight in zip(last, spine.roi, weights, strict=True)))
-            self._darker_by, self._lost_s = 0.9 * self._darker_by + spine.darker_by, 0.0
-        else:
-            self._lost_s += 1 / self._fps
-        return self._roi if self._lost_s <= _HOLDS_FOR_S else None
+    return warped(picture, matrix, (side_px, side_px), beyond)

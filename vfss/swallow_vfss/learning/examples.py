@@ -19,7 +19,8 @@ from swallow_vfss.masks import proposals
 from swallow_vfss.model import Settings
 from swallow_vfss.normalising import Normaliser, squared
 from swallow_vfss.phantom.study import Phantom
-from swallow_vfss.spine import cut_out, find_spine
+from swallow_vfss.regions.change import Layers
+from swallow_vfss.regions.following import LOOK_EVERY_S, follow
 
 _Item = TypeVar("_Item")
 
@@ -72,7 +73,7 @@ def spine_examples(settings: Settings, case: Case | int) -> NDArray[Any]:
 
 def roi_examples(settings: Settings, unet: bytes, case: Case) -> NDArray[Any]:
     """ROIs where the trained U-Net puts them, with their labels."""
-    study, positives, normalise = case.open(), case.positives(), Normaliser(settings)
+    study, positives = case.open(), case.positives()
     count = study.count if isinstance(study, Phantom) else sum(1 for _ in study.frames())
     if max(positives, default=0) >= count:
         raise UserError(f"{case.video} has {count} frames, but its labels reach {max(positives)}. Frames count from 0.")
@@ -81,13 +82,12 @@ def roi_examples(settings: Settings, unet: bytes, case: Case) -> NDArray[Any]:
     negatives = [index for index in range(count) if not any(index + step in positives for step in near)]
     wanted = set(rng.permutation(sorted(positives))[: most * 2 // 3].tolist())
     wanted |= set(rng.permutation(negatives)[: most - len(wanted)].tolist())
-    side, rois = round(settings.roi_px * MARGIN), []
-    for index, picture in study.chosen_frames(wanted, count - 1):
-        frame = normalise(picture)
-        if spine := find_spine(frame, _loaded(unet), settings):
-            roi = spine.roi._replace(side=spine.roi.side * MARGIN)
-            rois.append((cut_out(frame, roi, side, bright_bolus=spine.darker_by < 0), index in positives))
-    return np.array(rois, [("picture", "u1", (side, side)), ("target", "u1")])
+    # The frames between are only needed to follow the spine.
+    frames = study.chosen_frames({*wanted, *range(0, count, max(round(study.fps * LOOK_EVERY_S / 2), 1))}, count - 1)
+    layers, side = Layers(settings, study.fps), round(settings.roi_px * MARGIN)
+    regions = layers.in_turn(follow(frames, study.fps, _loaded(unet), settings, skip=False, show=False))
+    rois = [(layers.of(one, MARGIN), one.index in positives) for one in regions if one.roi and one.index in wanted]
+    return np.array(rois, [("picture", "u1", (settings.layers, side, side)), ("target", "u1")])
 
 
 _loaded = cache(OpenVino)

@@ -18,10 +18,10 @@ def unet(size: Size) -> nn.Module:
     return UNet((64, 128, 256, 512, 1024), stride=1) if size == "full" else UNet((8, 16, 32, 48, 64), stride=2)
 
 
-def xception(size: Size) -> "Xception":
+def xception(size: Size, layers: int = 1) -> "Xception":
     if size == "full":
-        return Xception((32, 64, 128, 256, 728, 1024, 1536, 2048), middle_blocks=8)
-    return Xception((8, 16, 24, 48, 64, 96, 128, 128), middle_blocks=2)
+        return Xception(layers, (32, 64, 128, 256, 728, 1024, 1536, 2048), middle_blocks=8)
+    return Xception(layers, (8, 16, 24, 48, 64, 96, 128, 128), middle_blocks=2)
 
 
 def _twice(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -93,10 +93,10 @@ class Xception(nn.Module):
     Its layers are named as in timm's `legacy_xception`, so that those weights load.
     """
 
-    def __init__(self, widths: Sequence[int], *, middle_blocks: int) -> None:
+    def __init__(self, layers: int, widths: Sequence[int], *, middle_blocks: int) -> None:
         super().__init__()
         stem, *entry, leaving, wide, widest = widths
-        self.conv1, self.bn1 = nn.Conv2d(1, stem, 3, 2, 1, bias=False), nn.BatchNorm2d(stem)
+        self.conv1, self.bn1 = nn.Conv2d(layers, stem, 3, 2, 1, bias=False), nn.BatchNorm2d(stem)
         self.conv2, self.bn2 = nn.Conv2d(stem, entry[0], 3, 1, 1, bias=False), nn.BatchNorm2d(entry[0])
         flow = [(a, b, b) for a, b in pairwise(entry)] + [(entry[-1],) * 4] * middle_blocks
         for number, block in enumerate([*flow, (entry[-1], entry[-1], leaving)], 1):
@@ -115,10 +115,11 @@ class Xception(nn.Module):
         return torch.as_tensor(self.fc(x.mean(dim=(2, 3))).view(2, -1, 1).amax(dim=0))
 
     def load_imagenet(self, path: Path) -> None:
-        """The colour filters are summed into grey ones, and the last layer is left new."""
+        """The colour filters are summed into grey ones. The change starts with none, and the last layer is new."""
         try:
             weights = {name: value for name, value in load_file(path).items() if not name.startswith("fc.")}
-            weights["conv1.weight"] = weights["conv1.weight"].sum(dim=1, keepdim=True)
+            grey = weights["conv1.weight"].sum(dim=1, keepdim=True)
+            weights["conv1.weight"] = functional.pad(grey, (0, 0, 0, 0, 0, self.conv1.in_channels - 1))
             self.load_state_dict(weights | self.fc.state_dict(prefix="fc."))
         except (SafetensorError, KeyError, RuntimeError, IndexError):
             raise UserError(

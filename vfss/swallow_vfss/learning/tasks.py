@@ -13,11 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from swallow_core.errors import UserError
-from swallow_kernels.jit import U8
+from swallow_kernels.jit import F32, U8
 from swallow_training.fitting.loop import Batch, Task
 from swallow_vfss.spine import as_input
 
 _VALIDATED = 400
+_STILL_SHARE = 0.12
 
 
 class _PictureTask(Task):
@@ -46,7 +47,7 @@ class _PictureTask(Task):
 
     def _batch(self, examples: NDArray[Any], rng: np.random.Generator | None) -> Batch:
         pictures, targets = zip(*(self._shown(example, rng) for example in examples), strict=True)
-        inputs = np.concatenate([as_input(_degraded(picture, rng) if rng else picture) for picture in pictures])
+        inputs = np.concatenate([as_input(picture) for picture in pictures])
         return torch.from_numpy(inputs), torch.from_numpy(np.array(targets, np.float32)[:, None])
 
     def _matrix(
@@ -65,10 +66,18 @@ class _PictureTask(Task):
 
 class SpineTask(_PictureTask):
     def _shown(self, example: NDArray[Any], rng: np.random.Generator | None) -> tuple[U8, NDArray[Any]]:
-        matrix, size = self._matrix(self._side, rng, 0.1, 0.14, 0.04), (self._side, self._side)
+        matrix, size = self._matrix(self._side, rng, 0.12, 0.18, 0.1), (self._side, self._side)
         picture = 255 - example["picture"] if rng and rng.random() < 0.5 else example["picture"]
-        picture, mask = (cv2.warpAffine(part, matrix, size) for part in (picture, example["target"]))
-        return np.asarray(picture, np.uint8), mask / np.float32(255)
+        picture, mask = (
+            np.asarray(cv2.warpAffine(part, matrix, size), np.uint8) for part in (picture, example["target"])
+        )
+        if rng:
+            picture = _degraded(picture, rng)
+            # A field may end anywhere, and is padded where it does.
+            if rng.random() < 0.4:
+                low = rng.integers(self._side // 2, self._side)
+                picture[low:] = mask[low:] = 0
+        return picture, mask / np.float32(255)
 
     def loss(self, outputs: Tensor, *targets: Tensor) -> Tensor:
         marked, (mask,) = outputs.sigmoid(), targets
@@ -92,9 +101,22 @@ class FrameTask(_PictureTask):
         return np.concatenate([rng.choice(self._classes[0], size - positives), rng.choice(self._classes[1], positives)])
 
     def _shown(self, example: NDArray[Any], rng: np.random.Generator | None) -> tuple[U8, NDArray[Any]]:
-        matrix = self._matrix(len(example["picture"]), rng, 0.06, 0.06, 0.015)
-        picture = cv2.warpAffine(example["picture"], matrix, (self._side, self._side), borderValue=(128,))
-        return np.asarray(picture, np.uint8), example["target"]
+        matrix, size = self._matrix(example["picture"].shape[-1], rng, 0.06, 0.08, 0.02), (self._side, self._side)
+        layers = np.stack(
+            [
+                cv2.warpAffine(layer, matrix, size, borderValue=(grey,))
+                for layer, grey in zip(example["picture"], (128, 0), strict=False)
+            ]
+        )
+        if not rng:
+            return layers, example["target"]
+        layers[0] = _degraded(layers[0], rng)
+        if len(layers) == 1:
+            return layers, example["target"]
+        # Whatever the picture shows, it is no finding if it has not changed.
+        still = rng.random() < _STILL_SHARE
+        layers[1] = _with_ghosts(layers[1] * np.float32(0 if still else np.exp(rng.normal(-0.1, 0.3))), layers[0], rng)
+        return layers, example["target"] * (not still)
 
     def loss(self, outputs: Tensor, *targets: Tensor) -> Tensor:
         return functional.binary_cross_entropy_with_logits(outputs, targets[0])
@@ -110,3 +132,13 @@ def _degraded(picture: U8, rng: np.random.Generator) -> U8:
         blotches = rng.standard_normal((cells, cells), np.float32) * np.float32(rng.uniform(0, spread))
         levels += cv2.resize(blotches, picture.shape)
     return np.asarray(levels.clip(0, 255), np.uint8)
+
+
+def _with_ghosts(change: F32, picture: U8, rng: np.random.Generator) -> U8:
+    """Frames that are laid onto each other badly leave a ghost along every edge."""
+    if rng.random() < 0.5:
+        soft = cv2.GaussianBlur(picture, (0, 0), 1)
+        shift = np.column_stack([np.eye(2), rng.normal(0, len(picture) / 80, 2)])
+        ghost = cv2.warpAffine(cv2.erode(soft, np.ones((3, 3), np.uint8)), shift, picture.shape)
+        change = np.maximum(change, cv2.subtract(ghost, soft) * np.float32(rng.uniform(0.5, 2)))
+    return np.asarray(change.clip(0, 255), np.uint8)

@@ -29,8 +29,8 @@ SCHEDULES: dict[Size, tuple[Schedule, Schedule]] = {
         Schedule(epochs=30, steps=500, batch=16, learning_rate=5e-4, weight_decay=0.02),
     ),
     "narrow": (
-        Schedule(epochs=12, steps=300, batch=16, learning_rate=6e-3, weight_decay=0.02),
-        Schedule(epochs=12, steps=400, batch=32, learning_rate=4e-3, weight_decay=0.05),
+        Schedule(epochs=12, steps=500, batch=16, learning_rate=5e-3, weight_decay=0.05, muon=True),
+        Schedule(epochs=10, steps=300, batch=32, learning_rate=4e-3, weight_decay=0.05, muon=True),
     ),
 }
 """The U-Net's and the Xception's."""
@@ -57,7 +57,7 @@ def train(job: Job, place: Ranks) -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(job.seed)
     settings = job.base.card.settings if job.base else SETTINGS[job.size]
-    unet, xception = networks.unet(job.size), networks.xception(job.size)
+    unet, xception = networks.unet(job.size), networks.xception(job.size, settings.layers)
     if job.base:
         load_weights(unet, job.base.files[FINDER])
         load_weights(xception, job.base.files[NETWORK])

@@ -13,7 +13,7 @@ from swallow_vfss.phantom.canvas import MM, ORIGIN, SHAPE, blank, ellipse, noise
 from swallow_vfss.phantom.swallowing import Finding, Swallowing
 from swallow_vfss.study import Picture, Study
 
-VERSION = 1
+VERSION = 2
 """Raise it when a seed starts to give other pictures."""
 
 
@@ -30,13 +30,16 @@ class Phantom(Study):
         self.finding: Finding = "normal" if seed % 2 == 0 else "penetration" if rng.random() < 0.65 else "aspiration"
         self.fps, usual_s = float(rng.choice([15, 25, 30], p=[0.15, 0.1, 0.75])), rng.uniform(4, 5)
         self.count = round((seconds or usual_s) * self.fps)
-        self._swallowing = Swallowing(rng, self.finding, seconds or usual_s)
+        self._jaw_mm = rng.uniform(-4, 18)
+        self._swallowing = Swallowing(rng, self.finding, seconds or usual_s, self._jaw_mm)
         height = int(rng.choice([256, 320, 384]))
         self.shape = (side_px, side_px) if side_px else (height, int(height * rng.choice([1, 1, 1.25, 1.75])))
 
-        field_mm, facing, lean = rng.uniform(165, 330), rng.choice([-1, 1]), rng.normal(0.1, 0.16)
+        field_mm, facing, lean = rng.uniform(165, 330), rng.choice([-1, 1]), rng.normal(0.07, 0.19)
         slack = (field_mm - 150) / 2
         self._centre = np.array([22, 8]) + rng.uniform(-0.55, 0.55, 2) * slack - [0, 0.2 * slack]
+        if rng.random() < 0.3:  # Set up for the mouth, with the lowest vertebrae cut off.
+            self._centre = np.array([rng.uniform(15, 45), rng.uniform(55, 75) - 0.44 * field_mm])
         self._step_mm, self._facing, self._lean = field_mm / self.shape[0], facing, lean
         self._sway = rng.uniform(0, 1) * np.array([[5], [3], [0.05]]), rng.uniform(0.1, 0.8, (3, 3)), rng.random((3, 3))
         self._exposure, self._gamma = rng.uniform(0.25, 0.75), rng.uniform(0.5, 1.2)
@@ -47,6 +50,8 @@ class Phantom(Study):
             rng.uniform(-0.5, 1),
         )
         self._inverted, self._flicker = rng.random() < 0.35, rng.uniform(0, 0.04)
+        # Some machines show attenuation, as film does, and not the light that came through.
+        self._film_contrast = rng.uniform(1, 3) if rng.random() < 0.4 else None
 
     def positive(self, index: int) -> bool:
         return self._swallowing.positive(index / self.fps)
@@ -69,6 +74,8 @@ class Phantom(Study):
         light *= np.float32(self._exposure * (1 + self._flicker * rng.normal()))
         light += np.sqrt(light) * noise(rng, self.shape, 1.4) * np.float32(self._noise)
         grey = light.clip(1e-4, 1) ** np.float32(self._gamma)
+        if self._film_contrast:
+            grey = 1 / (1 + (np.float32(self._exposure) / light.clip(1e-4)) ** np.float32(self._film_contrast))
         if self._sharpen > 0:
             grey += np.float32(self._sharpen) * (grey - cv2.blur(grey, (9, 9)))
         grey = (1 - grey if self._inverted else grey) * field + captions
@@ -103,7 +110,7 @@ class Phantom(Study):
     def _body(self) -> tuple[F32, F32]:
         rng = np.random.default_rng([self.seed, 1])
         if self._spine or self.seed % 3 == 0:
-            return anatomy.body(rng, with_spine=self._spine)
+            return anatomy.body(rng, self._jaw_mm, with_spine=self._spine)
         canvas = np.float32(0.8) + np.float32(rng.uniform(0, 0.4)) * noise(rng, SHAPE, rng.uniform(2, 80))
         for _ in range(rng.integers(0, 25)):
             shape = ellipse(*rng.uniform(-120, 120, 2), *rng.uniform(3, 50, 2))

@@ -30,7 +30,9 @@ class _Path:
 class Swallowing:
     """A swallow every few seconds. The last of them has the finding."""
 
-    def __init__(self, rng: np.random.Generator, finding: Finding, seconds: float) -> None:
+    def __init__(self, rng: np.random.Generator, finding: Finding, seconds: float, jaw_mm: float) -> None:
+        """`jaw_mm` is how much deeper than usual the jaw is."""
+
         def near(points: list[tuple[int, int]], spread: float = 1.0) -> NDArray[Any]:
             return np.asarray(np.array(points) + rng.normal(0, spread, (len(points), 2)))
 
@@ -53,9 +55,11 @@ class Swallowing:
         self._jaw = near(
             [(14, -88), (20, -52), (30, -34), (70, -24), (104, -20), (110, -34), (106, -47), (52, -54), (44, -84)], 2.5
         )
-        self._other_side, self._calcified = rng.normal(0, 3, 2), rng.uniform(0, 0.22) * (rng.random() < 0.6)
+        self._jaw[:, 1] += jaw_mm * np.array([0, 0, 0.4, 1, 1.4, 1.2, 0, 0, 0])
+        self._other_side, self._calcified = rng.normal(0, 3, 2), rng.uniform(0, 0.3) * (rng.random() < 0.6)
+        enamel = rng.uniform(0.2, 0.9)
         self._teeth = [
-            (x, y, rng.choice([0.3, 2], p=[0.8, 0.2]))
+            (x, y, rng.choice([enamel, 2], p=[0.8, 0.2]))
             for x in range(56, 110, 9)
             for y in (-68, -54)
             if rng.random() < 0.7
@@ -70,6 +74,17 @@ class Swallowing:
         }[finding]
         self._enters_s, self._stream_mm = rng.uniform(0.15, 0.9), rng.uniform(0.8, 1.9)
         self._stays_s = rng.uniform(0.35, 0.7) if finding == "penetration" and rng.random() < 0.5 else np.inf
+        # Contrast may be faint, or trickle in after the swallow.
+        self._stream = max(self._barium * (rng.uniform(0.15, 0.4) if rng.random() < 0.3 else 0.6), 0.2)
+        self._flow_mm_s = 130.0
+        if rng.random() < 0.25:
+            self._flow_mm_s, self._stays_s = rng.uniform(8, 40), np.inf
+            self._enters_s += rng.uniform(0, 0.4)
+        chance = rng.random()
+        if chance < 0.15:  # The recording starts in mid-bolus.
+            self._start_s = -rng.uniform(0.1, self._enters_s + 0.15) * self._pace
+        elif chance > 0.85 and finding == "normal":  # The bolus is never swallowed.
+            self._start_s = seconds
 
     def _phase(self, time_s: float) -> tuple[int, float]:
         """Which swallow it is, and the time since its bolus left the mouth, at the usual pace."""
@@ -80,7 +95,7 @@ class Swallowing:
         """How far contrast reaches into the airway."""
         number, phase_s = self._phase(time_s)
         since_s = phase_s - self._enters_s
-        reach = min(self._depth_mm, 130 * since_s, 130 * (self._stays_s - since_s) + self._depth_mm)
+        reach = min(self._depth_mm, self._flow_mm_s * since_s, 130 * (self._stays_s - since_s) + self._depth_mm)
         return max(reach, 0.0) * (number == self._count - 1)
 
     def positive(self, time_s: float) -> bool:
@@ -109,14 +124,14 @@ class Swallowing:
                 paint(canvas, tube(wall, coating * self._lumps), 0.35 * self._barium, grain=self._grain)
         if (reach_mm := self.invasion_mm(time_s)) > 1:
             radii = self._stream_mm * self._lumps * np.linspace(1.2, 0.8, 20)
-            paint(canvas, tube(self._inlet.between(0, reach_mm + 3) + larynx, radii), 0.6 * self._barium)
+            paint(canvas, tube(self._inlet.between(0, reach_mm + 3) + larynx, radii), self._stream)
 
     def _draw_jaw(self, canvas: F32, open_mm: float) -> None:
         jaw = self._jaw + np.outer(self._jaw[:, 0] - 14, [0, open_mm / 90])
         for side in (jaw, jaw + self._other_side):
             paint(canvas, rounded(side), 0.7 * self._bone, blur_mm=0.7, rim=self._bone)
         for x, y, density in self._teeth:
-            paint(canvas, ellipse(x, y + open_mm * (y > -60) * x / 100, 3.8, 6 if density < 1 else 3), density)
+            paint(canvas, ellipse(x, y + open_mm * (y > -60) * x / 100, 4.2, 8 if density < 1 else 3), density)
 
     def _draw_airway(self, canvas: F32, larynx: NDArray[Any], raised: float) -> None:
         air = self._air * (1 - 0.9 * raised)

@@ -3,7 +3,6 @@
 import base64
 import tempfile
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -11,10 +10,11 @@ import numpy as np
 
 from swallow_core.recordings.video_writer import VideoWriter
 from swallow_kernels.jit import U8
+from swallow_vfss.affine import moved
 from swallow_vfss.model import Model
 from swallow_vfss.reader import Reading, Seen
 from swallow_vfss.reports import TEMPLATES
-from swallow_vfss.spine import cut_out
+from swallow_vfss.spine import cut_matrix, cut_out
 
 _SHOWN_PX, _AROUND_ROI = 480, 1.2
 _MOST_PEAKS = 12
@@ -52,14 +52,14 @@ class Report:
         elif not self._run or seen.log_odds > self._run[1]:
             if self._run:
                 del self._best[self._run[0]]
-            self._run, self._best[seen.index] = (seen.index, seen.log_odds), _jpeg(drawn)
+            self._run, self._best[seen.region.index] = (seen.region.index, seen.log_odds), _jpeg(drawn)
 
     def write(self, name: str, reading: Reading) -> None:
         self._filming.close()
         highest = sorted(reading.peaks, key=lambda peak: -peak.score)[:_MOST_PEAKS]
         pictures = {peak.frame: self._best[peak.frame] for peak in highest if peak.frame in self._best}
-        if not pictures and self._top and self._top[1].roi:
-            pictures = {self._top[1].index: _jpeg(self._drawn(self._top[1]))}
+        if not pictures and self._top and self._top[1].region.roi:
+            pictures = {self._top[1].region.index: _jpeg(self._drawn(self._top[1]))}
         scores = list(enumerate(reading.scores))
         page = TEMPLATES.get_template("study.html").render(
             name=name,
@@ -77,24 +77,23 @@ class Report:
 
     def _drawn(self, seen: Seen) -> U8:
         """Only the ROI and its surroundings, since a name may be burnt into the frame's corners."""
-        canvas, words = np.zeros((_SHOWN_PX, _SHOWN_PX, 3), np.uint8), f"frame {seen.index}: no spine"
-        if seen.roi and seen.score is not None:
-            around = seen.roi._replace(side=seen.roi.side * _AROUND_ROI)
-            order = -1 if seen.frame.mirrored else 1
-            grey = cut_out(seen.frame, around, _SHOWN_PX, bright_bolus=seen.bright_bolus)
-            canvas[...] = grey[:, ::order, None]
-            if seen.spine:
-                mask = cut_out(
-                    replace(seen.frame, picture=255 * seen.spine.mask), around, _SHOWN_PX, bright_bolus=False
-                )
-                outlines, _ = cv2.findContours(
-                    (mask[:, ::order] > 128).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
-                )
-                cv2.drawContours(canvas, outlines, -1, _SPINE, 1, cv2.LINE_AA)
+        region = seen.region
+        canvas, words = np.zeros((_SHOWN_PX, _SHOWN_PX, 3), np.uint8), f"frame {region.index}: no spine"
+        if region.roi and seen.score is not None:
+            frame, around = region.frame, region.roi.widened(_AROUND_ROI)
+            grey = cut_out(frame, around, _SHOWN_PX, bright_bolus=region.bright_bolus)
+            canvas = np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), np.uint8)
+            if (mask := region.mask()) is not None:
+                to_canvas = np.linalg.inv(cut_matrix(frame, around, _SHOWN_PX))
+                for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+                    points = np.rint(moved(to_canvas, outline + 0.5)).astype(np.int32)
+                    cv2.polylines(canvas, [points], True, _SPINE, 1, cv2.LINE_AA)
+            if frame.mirrored:
+                cv2.flip(canvas, 1, canvas)
             inset = round(_SHOWN_PX * (1 - 1 / _AROUND_ROI) / 2)
             colour = _PEAK if seen.score >= self._threshold else _CALM
             cv2.rectangle(canvas, (inset, inset), (_SHOWN_PX - inset,) * 2, colour, 2)
-            words = f"frame {seen.index}: {seen.score:.2f}"
+            words = f"frame {region.index}: {seen.score:.2f}"
         cv2.rectangle(canvas, (0, 0), (_SHOWN_PX, 26), (0, 0, 0), cv2.FILLED)
         cv2.putText(canvas, words, (8, 19), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
         return canvas

@@ -1,0 +1,1 @@
+"""From a study's frames to what the Xception is shown of each."""
