@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from swallow_kernels.jit import F32, I32
+from swallow_kernels.jit import F32, I32, kernel
 
 Floats = NDArray[np.floating[Any]]
 
@@ -32,14 +32,21 @@ def join(meshes: list[Mesh]) -> Mesh:
 
 def rotation(pitch: ArrayLike = 0, yaw: ArrayLike = 0, roll: ArrayLike = 0) -> Floats:
     """From degrees, one matrix for each set of angles. A positive pitch bows forward."""
-    angles = np.radians(np.broadcast_arrays(pitch, yaw, roll))
-    matrix = np.eye(3)
-    for angle, (a, b) in zip(angles[[2, 0, 1]], ((0, 1), (1, 2), (2, 0)), strict=True):
-        step = np.zeros((*np.shape(angle), 3, 3)) + np.eye(3)
-        step[..., a, a] = step[..., b, b] = np.cos(angle)
-        step[..., b, a], step[..., a, b] = np.sin(angle), -np.sin(angle)
-        matrix = step @ matrix
-    return matrix
+    angles = np.radians(np.array(np.broadcast_arrays(pitch, yaw, roll)))
+    matrices = np.empty((angles[0].size, 3, 3))
+    _fill_rotations(np.cos(angles).reshape(3, -1), np.sin(angles).reshape(3, -1), matrices)
+    return matrices.reshape(*angles.shape[1:], 3, 3)
+
+
+@kernel
+def _fill_rotations(cosines: Floats, sines: Floats, out: Floats) -> None:
+    for index, matrix in enumerate(out):
+        matrix[:] = np.eye(3)
+        for angle, a, b in ((2, 0, 1), (0, 1, 2), (1, 2, 0)):  # Roll, then pitch, then yaw.
+            cos, sin = cosines[angle, index], sines[angle, index]
+            for column in range(3):
+                first, second = matrix[a, column], matrix[b, column]
+                matrix[a, column], matrix[b, column] = cos * first - sin * second, sin * first + cos * second
 
 
 def ramp(values: ArrayLike, zero_at: ArrayLike, one_at: ArrayLike) -> Floats:

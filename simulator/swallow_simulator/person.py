@@ -19,6 +19,7 @@ FLAT_NECK_MM = 1.5
 """A neck is flat if its laryngeal prominence stands out by less than this."""
 
 _SIDE_VIEW_DEG = 35
+_OUT_OF_REACH = 50  # A bump is too low to change a float this many squared widths away.
 
 
 class Person:
@@ -218,8 +219,9 @@ def _movements(rng: np.random.Generator, head: Head, skin: Floats) -> F32:
 
 @kernel
 def _pose(rest: F32, shapes: F32, amounts: F32, larynx: F32, bumps: F32, shift: F32, out: F32) -> None:
-    out[:] = rest
-    flat = out.reshape(-1)
+    flat, resting = out.reshape(-1), rest.reshape(-1)
+    for i in range(flat.size):
+        flat[i] = resting[i]
     for shape in range(amounts.size):
         amount = amounts[shape]
         if amount != 0:
@@ -231,7 +233,8 @@ def _pose(rest: F32, shapes: F32, amounts: F32, larynx: F32, bumps: F32, shift: 
             height = np.float32(0)
             for bump in range(bumps.shape[0]):
                 spread = (across / bumps[bump, 1]) ** 2 + ((along - bumps[bump, 3]) / bumps[bump, 2]) ** 2
-                height += bumps[bump, 0] * np.exp(np.float32(-0.5) * spread) * larynx[vertex, 2]
+                if spread < _OUT_OF_REACH:
+                    height += bumps[bump, 0] * np.exp(np.float32(-0.5) * spread) * larynx[vertex, 2]
             out[vertex, 1] -= 0.35 * height
             out[vertex, 2] += 0.94 * height
 

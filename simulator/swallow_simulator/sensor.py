@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 
 from swallow_core.frames import Camera
-from swallow_kernels.jit import F32, I32, U16, kernel
+from swallow_kernels.jit import F32, U16, kernel
+from swallow_kernels.triangles import canvas, rasterise
 from swallow_simulator.meshes import Floats, Mesh
 
 _NOISE_SIDE = 1024
@@ -40,12 +41,15 @@ class Sensor:
         self._step = 2 if camera.width > 500 else 1
         self._focal = camera.focal_px / self._step
         shape = (-(-camera.height // self._step), -(-camera.width // self._step))
-        self._inverse = np.zeros(shape, np.float32)
-        self._true = self._inverse
+        self._inverse = canvas(*shape)
+        self._true = np.zeros(shape, np.float32) if optics.spikes or optics.rounding else self._inverse
+        self._still: F32 = np.zeros(shape, np.float32)
+        self._still_view: bytes | None = None
         self._centre = np.array([camera.width - 1, camera.height - 1]) / 2 / self._step
         self._grain = _noise_field(int(rng.integers(1, 4)))
         self._speckle = self._patch(self._grain)
         self._fixed_share = rng.uniform(0.2, 0.7)
+        self._noisy: F32 = np.zeros(shape, np.float32)
         self._depth = np.zeros((camera.height, camera.width), np.uint16)
 
     def clear(self, walls: Floats) -> None:
@@ -53,27 +57,35 @@ class Sensor:
         slopes = walls[:, :2] / self._focal
         _draw_planes(self._inverse, np.column_stack([slopes, walls[:, 2] - slopes @ self._centre]).astype("f4"))
 
+    def start(self, walls: Floats, furniture: Mesh | None, turn: Floats, offset: Floats) -> None:
+        """Start a frame with what never moves. It is drawn again only if the camera has."""
+        if (view := turn.tobytes() + offset.tobytes()) == self._still_view:
+            self._inverse[...] = self._still
+            return
+        self.clear(walls)
+        if furniture:
+            self.draw(furniture, turn, offset)
+        self._still[...], self._still_view = self._inverse, view
+
     def draw(self, mesh: Mesh, turn: Floats, offset: Floats, *, two_sided: bool = False) -> F32:
         """Draw a mesh moved into camera coordinates, and return its vertices as the grid sees them."""
         projected = np.empty_like(mesh.vertices)
         _project(mesh.vertices, turn, offset, self._focal, self._centre, projected)
-        _rasterise(projected, mesh.faces, two_sided, self._inverse)
+        rasterise(projected, mesh.faces, two_sided, self._inverse)
         return projected
 
     def expose(self) -> U16:
         optics, camera = self._optics, self._optics.camera
         stereo = camera.focal_px * camera.baseline_mm
         shadowing, chance = optics.shadows * stereo / self._step, self._patch(_noise_field(3))
-        self._true = self._inverse
         if optics.spikes or optics.rounding:
-            self._true = self._inverse.copy()
+            self._true[...] = self._inverse
             _spoil_edges(self._true, self._patch(_noise_field(1)), optics.spikes, optics.rounding, self._inverse)
         _lose_matches(self._inverse, shadowing, optics.min_range_mm, chance, optics.holes)
         sigma = optics.noise_mm / 300**2
-        fixed, fresh = sigma * np.sqrt([self._fixed_share, 1 - self._fixed_share])
-        noisy = self._inverse + np.float32(fixed) * self._speckle + np.float32(fresh) * self._patch(self._grain)
-        noisy *= self._inverse > 0
-        _read_out(_doubled(noisy) if self._step == 2 else noisy, 32 * stereo, camera.unit_mm, self._depth)
+        fixed, fresh = (sigma * np.sqrt([self._fixed_share, 1 - self._fixed_share])).astype(np.float32)
+        _add_noise(self._inverse, fixed, self._speckle, fresh, self._patch(self._grain), self._noisy)
+        (_read_out_doubled if self._step == 2 else _read_out)(self._noisy, 32 * stereo, camera.unit_mm, self._depth)
         return self._depth
 
     def seen_share(self, projected: F32) -> float:
@@ -85,9 +97,9 @@ class Sensor:
         return np.array([projected[0] * self._step, projected[1] * self._step, 1 / max(projected[2], 1e-6)])
 
     def _patch(self, field: F32) -> F32:
-        height, width = self._inverse.shape
-        top, left = self._rng.integers(0, (_NOISE_SIDE - height, _NOISE_SIDE - width))
-        return field[top : top + height, left : left + width]
+        """A part of `field`, from its top left corner on. Its rows are `_NOISE_SIDE` apart."""
+        top, left = (self._rng.integers(_NOISE_SIDE - side) for side in self._inverse.shape)
+        return field.reshape(-1)[top * _NOISE_SIDE + left :]
 
 
 @cache
@@ -122,35 +134,10 @@ def _project(vertices: F32, turn: Floats, offset: Floats, focal: float, centre: 
 
 
 @kernel
-def _rasterise(points: F32, faces: I32, two_sided: bool, inverse: F32) -> None:
-    height, width = inverse.shape
-    for face in range(faces.shape[0]):
-        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
-        ax, ay, aw = points[a, 0], points[a, 1], points[a, 2]
-        bx, by, bw = points[b, 0] - ax, points[b, 1] - ay, points[b, 2]
-        cx, cy, cw = points[c, 0] - ax, points[c, 1] - ay, points[c, 2]
-        area = bx * cy - by * cx
-        if area == 0 or (area > 0 and not two_sided) or aw * bw * cw == 0:
-            continue
-        zero, scale = np.float32(0), np.float32(1) / area
-        left, right = (max(int(np.ceil(ax + min(zero, bx, cx))), 0), min(int(ax + max(zero, bx, cx)), width - 1))
-        top, low = max(int(np.ceil(ay + min(zero, by, cy))), 0), min(int(ay + max(zero, by, cy)), height - 1)
-        for y in range(top, low + 1):
-            dy = np.float32(y) - ay
-            for x in range(left, right + 1):
-                dx = np.float32(x) - ax
-                u, v = (dx * cy - dy * cx) * scale, (bx * dy - by * dx) * scale
-                # The slack closes the cracks that rounding would leave along shared edges.
-                inside = min(u, v, np.float32(1) - u - v) >= np.float32(-1e-4)
-                value = (aw + u * (bw - aw) + v * (cw - aw)) * np.float32(inside)
-                inverse[np.uint32(y), np.uint32(x)] = max(inverse[np.uint32(y), np.uint32(x)], value)
-
-
-@kernel
 def _spoil_edges(inverse: F32, chance: F32, spikes: float, rounding: float, out: F32) -> None:
     luck, blend, quarter = np.float32(2.5 - 2.5 * spikes), np.float32(rounding), np.float32(0.25)
     for y in range(1, inverse.shape[0] - 1):
-        above, row, below, lots, target = inverse[y - 1], inverse[y], inverse[y + 1], chance[y], out[y]
+        above, row, below, lots, target = inverse[y - 1], inverse[y], inverse[y + 1], chance[y * _NOISE_SIDE :], out[y]
         for left in range(inverse.shape[1] - 2):
             value, lot = row[left + 1], lots[left]
             pull = (row[left] + row[left + 2] + above[left + 1] + below[left + 1]) * quarter - value
@@ -167,7 +154,7 @@ def _lose_matches(inverse: F32, stereo: float, min_range_mm: float, chance: F32,
     luck = np.float32(4.5 - 2.3 * holes)
     horizons, slopes = np.empty(width, np.float32), np.zeros(width, np.float32)
     for y in range(height):
-        row, lots = inverse[y], chance[y]
+        row, lots = inverse[y], chance[y * _NOISE_SIDE :]
         # Only this scan must run in order. The loops after it are vectorised.
         horizon = np.float32(width)
         for x in range(width - 1, -1, -1):
@@ -194,19 +181,34 @@ def _between(a: np.float32, b: np.float32) -> np.float32:
 
 
 @kernel
-def _doubled(grid: F32) -> F32:
+def _add_noise(inverse: F32, fixed: np.float32, speckle: F32, fresh: np.float32, grain: F32, out: F32) -> None:
+    for y in range(inverse.shape[0]):
+        row, speckles, grains, noisy = inverse[y], speckle[y * _NOISE_SIDE :], grain[y * _NOISE_SIDE :], out[y]
+        for x in range(row.size):
+            value = row[x] + fixed * speckles[x] + fresh * grains[x]
+            noisy[x] = value if row[x] > 0 else np.float32(0)
+
+
+@kernel
+def _read_out_doubled(grid: F32, subpixel_stereo: float, unit_mm: float, depth: U16) -> None:
     height, width = grid.shape
-    wide = np.empty((height, 2 * width), np.float32)
+    rows, below = np.empty((2, 2 * width), np.float32), np.empty(2 * width, np.float32)
+    upper, middle = rows[0], rows[1]
+    _widen(grid[0], below)
     for y in range(height):
-        for x in range(width - 1):
-            wide[y, 2 * x], wide[y, 2 * x + 1] = grid[y, x], _between(grid[y, x], grid[y, x + 1])
-        wide[y, 2 * width - 2 :] = grid[y, width - 1]
-    out = np.empty((2 * height, 2 * width), np.float32)
-    for y in range(2 * height):
-        upper, lower = y // 2, min((y + 1) // 2, height - 1)
         for x in range(2 * width):
-            out[y, x] = _between(wide[upper, x], wide[lower, x])
-    return out
+            upper[x] = below[x]
+        _widen(grid[min(y + 1, height - 1)], below)
+        for x in range(2 * width):
+            middle[x] = _between(upper[x], below[x])
+        _read_out(rows, subpixel_stereo, unit_mm, depth[2 * y : 2 * y + 2])
+
+
+@kernel
+def _widen(row: F32, out: F32) -> None:
+    for x in range(row.size - 1):
+        out[2 * x], out[2 * x + 1] = row[x], _between(row[x], row[x + 1])
+    out[-2] = out[-1] = row[-1]
 
 
 @kernel
