@@ -22,7 +22,16 @@ def kernel(function: _Function) -> _Function:
     No fast-math, because results must equal the SDK's and NaN marks holes. NumPy's error model drops
     the check for division by zero, which would keep loops from being vectorised.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _compiled(function, fastmath=False)
+
+
+def summing_kernel(function: _Function) -> _Function:
+    """A kernel that may add up in any order, without which a sum of floats is not vectorised."""
+    return _compiled(function, fastmath={"reassoc"})
+
+
+def _compiled(function: _Function, **options: object) -> _Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # A user with nowhere to write gets a slow start, which is better than none.
     with suppress(RuntimeError):
         compiled.enable_caching()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swallow_kernels.jit import F32, kernel
+from swallow_kernels.jit import F32, kernel, summing_kernel
 
 _UNSEEN = np.float32(np.nan)
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -20,6 +20,7 @@ _OUTLIER_MM = (6.0, 3.0, 1.5, 0.8)  # One round of the fit for each, from forgiv
 _OTHER_THING_MM = 25  # Skin does not move this far, so a cup or a hand has come between.
 _DAMPING = 0.01  # Keeps the fit from sliding along a neck that looks the same all the way up.
 _TERMS = 9  # Shift and two slopes, for each of x, y and depth.
+_X, _Y, _DEPTH, _FLATNESS, _WEIGHT, _FIRST_TERM = range(6)  # The rows that describe the fit's points.
 
 
 @kernel
@@ -42,25 +43,21 @@ def moving_relief(window: F32, cell_angle: float, radius: int, scale_mm: float, 
     middle = frames // 2
     target = window[middle]
     slopes, flatness = _surface(target, cell_angle)
-    moved = np.empty((size, size), np.float32)
+    points, cells = _fit_points(target, slopes, flatness), _every_cell(size)
+    moved, wanted = np.empty(size * size, np.float32), target.reshape(-1)
     for direction, end in ((-1, -1), (1, frames)):
         # Each frame starts from its neighbour's answer, which reaches movements too large for one fit.
         fit = np.zeros(_TERMS)
         for index in range(middle + direction, end, direction):
-            depth = window[index]
             for outlier_mm in _OUTLIER_MM:
-                _improve_fit(depth, target, slopes, flatness, outlier_mm, fit)
-            for y in range(size):
-                for x in range(size):
-                    value = _fitted(depth, fit, x, y)
-                    moved[y, x] = value if abs(value - target[y, x]) < _OTHER_THING_MM else _UNSEEN
-            for y in range(size):
-                for x in range(size):
-                    depth[y, x] = moved[y, x]
+                _improve_fit(window[index], points, np.float32(outlier_mm), fit)
+            _fitted(window[index], fit, cells, moved)
+            depth = window[index].reshape(-1)
+            for cell in range(depth.size):
+                depth[cell] = moved[cell] if abs(moved[cell] - wanted[cell]) < _OTHER_THING_MM else _UNSEEN
     _centre_in_time(window, flatness, from_median)
-    sums = np.zeros((2, size + 1, size + 1), np.float32)
     for index in range(frames):
-        _squash_local_change(window[index], sums, radius, np.float32(scale_mm))
+        _squash_local_change(window[index], radius, np.float32(scale_mm))
 
 
 @kernel
@@ -78,44 +75,85 @@ def _surface(depth: F32, cell_angle: float) -> tuple[F32, F32]:
 
 
 @kernel
-def _fitted(depth: F32, fit: NDArray[Any], x: int, y: int) -> np.float32:
-    """The depth that the fit brings to a cell."""
-    size = depth.shape[0]
-    u, v = (2 * x + 1) / size - 1, (2 * y + 1) / size - 1
-    column, row = x + fit[0] + fit[1] * u + fit[2] * v, y + fit[3] + fit[4] * u + fit[5] * v
-    if not (0 <= column < size - 1 and 0 <= row < size - 1):
-        return _UNSEEN
-    left, top = np.uint32(column), np.uint32(row)
-    right, down = np.float32(column - left), np.float32(row - top)
-    above = depth[top, left] + right * (depth[top, left + 1] - depth[top, left])
-    below = depth[top + 1, left] + right * (depth[top + 1, left + 1] - depth[top + 1, left])
-    return np.float32(above + down * (below - above) + fit[6] + fit[7] * u + fit[8] * v)
+def _every_cell(size: int) -> F32:
+    cells = np.empty((2, size * size), np.float32)
+    for y in range(size):
+        for x in range(size):
+            cells[_X, y * size + x], cells[_Y, y * size + x] = x, y
+    return cells
 
 
 @kernel
-def _improve_fit(depth: F32, target: F32, slopes: F32, flatness: F32, outlier_mm: float, fit: NDArray[Any]) -> None:
-    """One Gauss-Newton step, in which what moves on its own counts for little."""
-    size = depth.shape[0]
+def _fit_points(target: F32, slopes: F32, flatness: F32) -> F32:
+    """A column for each point that the fit looks at."""
+    size = target.shape[0]
     step = max(size // _FIT_GRID, 1)
-    system, terms = np.zeros((_TERMS, _TERMS + 3)), np.zeros(_TERMS + 3)
+    points, count = np.empty((_FIRST_TERM + _TERMS, (size // step + 1) ** 2), np.float32), 0
     for y in range(1, size - 1, step):
         for x in range(1, size - 1, step):
             flat = flatness[y, x]
             if flat * flat * (1 + _STEEPEST**2) < 1:
                 continue
-            error = target[y, x] - _fitted(depth, fit, x, y)
-            if error != error:
-                continue
             u, v = (2 * x + 1) / size - 1, (2 * y + 1) / size - 1
             central = 1 + (u * u + v * v) / (2 * _FIT_SPREAD) ** 2
-            weight = flat * flat / (central**2 * (1 + (error * flat / outlier_mm) ** 2))
+            points[_X, count], points[_Y, count], points[_DEPTH, count] = x, y, target[y, x]
+            points[_FLATNESS, count], points[_WEIGHT, count] = flat, (flat / central) ** 2
             for axis, slope in enumerate((slopes[0, y, x], slopes[1, y, x], _ONE)):
-                terms[3 * axis], terms[3 * axis + 1], terms[3 * axis + 2] = slope, slope * u, slope * v
-            terms[_TERMS] = error
-            for i in range(_TERMS):
-                weighted = weight * terms[i]
-                for j in range(_TERMS + 3):
-                    system[i, j] += weighted * terms[j]
+                for part, factor in enumerate((1.0, u, v)):
+                    points[_FIRST_TERM + 3 * axis + part, count] = slope * factor
+            count += 1
+    return points[:, :count].copy()
+
+
+@kernel
+def _fitted(depth: F32, fit: NDArray[Any], places: F32, out: F32) -> None:
+    """The depth that the fit brings to each place."""
+    size, flat, f = depth.shape[0], depth.reshape(-1), fit.astype(np.float32)
+    xs, ys, scale, last = places[_X], places[_Y], np.float32(2 / size), np.float32(size - 1)
+    starts, rights, downs = np.empty(out.size, np.int32), np.empty_like(out), np.empty_like(out)
+    # Only the second loop reads from scattered places, so the first is vectorised.
+    x0, xu, xv, y0, yu, yv, z0, zu, zv = f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8]
+    for i in range(out.size):
+        u, v = (xs[i] - last / np.float32(2)) * scale, (ys[i] - last / np.float32(2)) * scale
+        column, row = xs[i] + (x0 + xu * u + xv * v), ys[i] + (y0 + yu * u + yv * v)
+        inside = (column >= _ZERO) & (column < last) & (row >= _ZERO) & (row < last)
+        left, top = np.floor(column if inside else _ZERO), np.floor(row if inside else _ZERO)
+        starts[i], rights[i], downs[i] = np.int32(top * np.float32(size) + left), column - left, row - top
+        out[i] = z0 + zu * u + zv * v if inside else _UNSEEN
+    for i in range(out.size):
+        upper, lower, one = np.uint32(starts[i]), np.uint32(starts[i] + size), np.uint32(1)
+        above = flat[upper] + rights[i] * (flat[upper + one] - flat[upper])
+        below = flat[lower] + rights[i] * (flat[lower + one] - flat[lower])
+        out[i] += above + downs[i] * (below - above)
+
+
+@summing_kernel
+def _normal_equations(terms: F32, weights: F32, errors: F32) -> NDArray[Any]:
+    """Of weighted least squares, with the right-hand side as the last column."""
+    system = np.empty((_TERMS, _TERMS + 1))
+    for i in range(_TERMS):
+        for j in range(i, _TERMS + 1):
+            first, second, total = terms[i], terms[j] if j < _TERMS else errors, _ZERO
+            for point in range(weights.size):
+                total += weights[point] * first[point] * second[point]
+            system[i, j] = total
+            if j < _TERMS:
+                system[j, i] = total
+    return system
+
+
+@kernel
+def _improve_fit(depth: F32, points: F32, outlier_mm: np.float32, fit: NDArray[Any]) -> None:
+    """One Gauss-Newton step, in which what moves on its own counts for little."""
+    wanted, flatness, usual = points[_DEPTH], points[_FLATNESS], points[_WEIGHT]
+    errors, weights = np.empty_like(wanted), np.empty_like(wanted)
+    _fitted(depth, fit, points, errors)
+    for i in range(errors.size):
+        error = wanted[i] - errors[i]
+        miss = error * flatness[i] / outlier_mm
+        errors[i] = error if error == error else _ZERO
+        weights[i] = usual[i] / (_ONE + miss * miss) if error == error else _ZERO
+    system = _normal_equations(points[_FIRST_TERM:], weights, errors)
     damping = _DAMPING * system[6, 6] + 1e-6
     for i in range(_TERMS):
         system[i, i] += damping if i < 6 else 1e-3
@@ -131,19 +169,21 @@ def _improve_fit(depth: F32, target: F32, slopes: F32, flatness: F32, outlier_mm
 
 @kernel
 def _centre_in_time(window: F32, flatness: F32, from_median: bool) -> None:
-    frames, size, _ = window.shape
-    medians = _medians(window) if from_median else flatness
-    for y in range(size):
-        for x in range(size):
-            total = count = _ZERO
-            for index in range(frames):
-                value = window[index, y, x]
-                total += value if value == value else _ZERO
-                count += np.float32(value == value)
-            centre = medians[y, x] if from_median else total / count
-            flat = flatness[y, x] if flatness[y, x] > 0 else _UNSEEN
-            for index in range(frames):
-                window[index, y, x] = (window[index, y, x] - centre) * flat
+    centres, flat = (_medians(window) if from_median else _means(window)).reshape(-1), flatness.reshape(-1)
+    for index in range(len(window)):
+        layer = window[index].reshape(-1)
+        for cell in range(layer.size):
+            layer[cell] = (layer[cell] - centres[cell]) * (flat[cell] if flat[cell] > 0 else _UNSEEN)
+
+
+@kernel
+def _means(window: F32) -> F32:
+    totals, counts = np.zeros_like(window[0]), np.zeros_like(window[0])
+    for index in range(len(window)):
+        seen = window[index] == window[index]
+        totals += np.where(seen, window[index], _ZERO)
+        counts += seen
+    return totals / counts
 
 
 @kernel
@@ -170,23 +210,35 @@ def _medians(window: F32) -> F32:
 
 
 @kernel
-def _squash_local_change(change: F32, sums: F32, radius: int, scale: np.float32) -> None:
+def _squash_local_change(change: F32, radius: int, scale: np.float32) -> None:
     """Subtract the local mean, in which large changes such as the jaw's have little say."""
-    size = change.shape[0]
+    values = change.reshape(-1)
+    weighted, weights = np.empty_like(values), np.empty_like(values)
+    for cell in range(values.size):
+        value = values[cell]
+        size = value / (scale + scale)
+        weights[cell] = _ONE / (_ONE + size * size) if value == value else _ZERO
+        weighted[cell] = weights[cell] * value if value == value else _ZERO
+    totals = _square_sums(weighted.reshape(change.shape), radius).reshape(-1)
+    shares = _square_sums(weights.reshape(change.shape), radius).reshape(-1)
+    for cell in range(values.size):
+        value = values[cell] - totals[cell] / (shares[cell] + _ONE)
+        values[cell] = value / np.sqrt(value * value + scale * scale) if value == value else _ZERO
+
+
+@kernel
+def _square_sums(values: F32, radius: int) -> F32:
+    """Of the cells within `radius` of each, from a table of running sums."""
+    size, across = len(values), 2 * radius + 1
+    running, out = np.zeros((size + 1, size + across), np.float32), np.empty_like(values)
     for y in range(size):
-        total = weights = _ZERO
-        for x in range(size):
-            value = change[y, x]
-            if value == value:
-                weight = _ONE / (_ONE + (value / (scale + scale)) ** 2)
-                total += weight * value
-                weights += weight
-            sums[0, y + 1, x + 1], sums[1, y + 1, x + 1] = sums[0, y, x + 1] + total, sums[1, y, x + 1] + weights
+        row, above, here, total = values[y], running[y, radius + 1 :], running[y + 1, radius + 1 :], _ZERO
+        for x in range(size + radius):
+            total += row[x] if x < size else _ZERO
+            here[x] = above[x] + total
     for y in range(size):
-        top, low = max(y - radius, 0), min(y + radius + 1, size)
+        top, low, sums = running[max(y - radius, 0)], running[min(y + radius + 1, size)], out[y]
+        top_right, low_right = top[across:], low[across:]
         for x in range(size):
-            left, right = np.uint32(max(x - radius, 0)), np.uint32(min(x + radius + 1, size))
-            total = sums[0, low, right] - sums[0, low, left] - sums[0, top, right] + sums[0, top, left]
-            weights = sums[1, low, right] - sums[1, low, left] - sums[1, top, right] + sums[1, top, left]
-            value = change[y, x] - total / (weights + _ONE)
-            change[y, x] = value / np.sqrt(value * value + scale * scale) if value == value else _ZERO
+            sums[x] = low_right[x] - low[x] - top_right[x] + top[x]
+    return out

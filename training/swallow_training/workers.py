@@ -12,6 +12,10 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def each(function: Callable[[_Item], _Result], items: Sequence[_Item], doing: str) -> list[_Result]:
     """Map in order, with a progress bar."""
     return list(streamed(function, items, doing))
@@ -20,8 +24,7 @@ def each(function: Callable[[_Item], _Result], items: Sequence[_Item], doing: st
 def streamed(
     function: Callable[[_Item], _Result], items: Sequence[_Item], doing: str, most_workers: int | None = None
 ) -> Iterator[_Result]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(most_workers or cores, len(items))
+    workers = min(most_workers or usable_cores(), len(items))
     if workers < 2 or len(items) < 3:
         yield from tqdm(map(function, items), doing, len(items), disable=None if len(items) > 1 else True)
         return

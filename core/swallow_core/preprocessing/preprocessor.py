@@ -20,8 +20,16 @@ _MARGIN_PX = 20
 
 class Preprocessor:
     def __init__(
-        self, camera: Camera, settings: Settings, finder: Network | None, stopwatch: Stopwatch | None = None
+        self,
+        camera: Camera,
+        settings: Settings,
+        finder: Network | None,
+        stopwatch: Stopwatch | None = None,
+        *,
+        doze: bool = True,
     ) -> None:
+        """Without `doze`, a seat that seems empty is cropped too."""
+        self._may_doze = doze and settings.crop.in_view_check
         self.camera, self._settings, self._stopwatch = camera, settings, stopwatch or Stopwatch()
         self._filter = DepthFilter(
             width=camera.width,
@@ -61,7 +69,7 @@ class Preprocessor:
     @property
     def dozing(self) -> bool:
         """Whether the frames between two looks of the finder would go unused."""
-        return self._settings.crop.in_view_check and self._found.empty > 0.5 and self.view in (None, "no_subject")
+        return self._may_doze and self._found.empty > 0.5 and self.view in (None, "no_subject")
 
     def step(self, frame: Frame) -> None:
         crop, time_s, stopwatch = self._settings.crop, frame.time_s, self._stopwatch

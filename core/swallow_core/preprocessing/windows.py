@@ -1,6 +1,7 @@
 """TSN sampling, and putting the sampled frames together as a network's input."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,14 @@ def _spread(window: Window, shares: Floats) -> Floats:
     """Older snippets are longer, so that one window shows both the last moments and the last seconds."""
     if window.growth == 1:
         return shares - 0.5
-    edges = np.cumsum([0, *window.growth ** -np.arange(window.snippets, dtype=float)])
-    return np.asarray(np.interp(shares, np.linspace(0, 1, len(edges)), edges / edges[-1]) - 0.5)
+    return np.asarray(np.interp(shares, *_edges(window.snippets, window.growth)) - 0.5)
+
+
+@cache
+def _edges(snippets: int, growth: float) -> tuple[Floats, Floats]:
+    """Of the snippets, from 0 to 1: as if they were even, and as they are."""
+    edges = np.cumsum([0, *growth ** -np.arange(snippets, dtype=float)])
+    return np.linspace(0, 1, len(edges)), edges / edges[-1]
 
 
 def offsets_s(window: Window, samples: Floats | None = None) -> Floats:
@@ -44,8 +51,8 @@ def offsets_s(window: Window, samples: Floats | None = None) -> Floats:
 
 def nearest(times_s: Floats, wanted_s: Floats) -> NDArray[np.intp]:
     """Indices into rising `times_s`. Beyond either end, the frame at that end stands in."""
-    after = np.searchsorted(times_s, wanted_s).clip(0, len(times_s) - 1)
-    before = (after - 1).clip(0)
+    after = np.minimum(times_s.searchsorted(wanted_s), len(times_s) - 1)
+    before = np.maximum(after - 1, 0)
     return np.where(wanted_s - times_s[before] <= times_s[after] - wanted_s, before, after)
 
 

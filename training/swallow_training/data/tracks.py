@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swallow_core import atomic
+from swallow_core.errors import UserError
 from swallow_core.geometry import Box
 from swallow_core.labels.tables import Label
 from swallow_core.preprocessing.crops import MAX_GAP_S
@@ -27,6 +28,7 @@ from swallow_training.data.takes import Take
 from swallow_training.workers import each
 
 _STEP_MM, _UNSEEN = 1 / 32, 65535
+_DEPTH_MM = np.append(np.arange(_UNSEEN) * _STEP_MM, np.nan).astype(np.float32)
 _KEEP_EVERY_S = 0.06  # Fifteen frames a second leave random sampling at least two to choose from in each snippet.
 _CACHE_FORMAT = b"2"
 
@@ -51,8 +53,8 @@ class Track:
 
     def frames_at(self, time_s: float, offsets_s: Floats) -> NDArray[np.intp]:
         """The frames of a window, all from the stretch of video that `time_s` is in."""
-        stretch = self.stretches[int(nearest(self.times_s, np.array(time_s)))]
-        first, end = np.searchsorted(self.stretches, (stretch, stretch + 1))
+        anchor = int(nearest(self.times_s, np.array([time_s]))[0])
+        first, end = self.stretches.searchsorted((self.stretches[anchor], self.stretches[anchor] + 1))
         return np.asarray(first + nearest(self.times_s[first:end], time_s + offsets_s))
 
     def window(
@@ -64,22 +66,24 @@ class Track:
         x, y, side = self.boxes[anchor].tolist()
         cell = side / encoding.size_px
         target = Box(x + nudge.x * cell, y + nudge.y * cell, side * nudge.side)
-        steps = _frames(self.frames_path, encoding.size_px)[picks]
-        frames = np.where(steps == _UNSEEN, np.float32(np.nan), steps * np.float32(_STEP_MM))
+        frames = _DEPTH_MM.take(_read(self.frames_path, picks, encoding.size_px))
         boxes = [Box(*box) for box in self.boxes[picks].tolist()]
         assemble(list(frames), boxes, target, encoding, out, int(self.turns[anchor]))
         return picks
 
 
-@lru_cache(maxsize=512)  # Each map holds a file descriptor.
-def _frames(path: Path, size_px: int) -> NDArray[Any]:
-    return np.asarray(np.memmap(path, np.uint16, "r")).reshape(-1, size_px, size_px)
+def _read(path: Path, picks: NDArray[np.intp], size_px: int) -> NDArray[np.uint16]:
+    steps = np.empty((len(picks), size_px, size_px), np.uint16)
+    with path.open("rb", buffering=0) as file:
+        for pick, frame in zip(picks.tolist(), steps, strict=True):
+            file.seek(pick * frame.nbytes)
+            if file.readinto(frame.data) != frame.nbytes:
+                raise UserError(f"{path} is cut off. Delete its folder, which is only a cache.")
+    return steps
 
 
 def load_tracks(takes: Sequence[Take], settings: Settings, finder: bytes, cache_dir: Path) -> list[Track]:
     """Takes in which nothing could be cropped are left out."""
-    # Crops without a throat in them are kept too: the finder sometimes lets one through.
-    settings = settings.model_copy(update={"crop": settings.crop.model_copy(update={"in_view_check": False})})
     relevant = {
         "filters": {*Filters.model_fields},
         "crop": {*Crop.model_fields},
@@ -114,14 +118,15 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
     stretch, last_s, kept_s = 0, 0.0, -1.0
     with atomic.replacing(path) as draft, draft.open("wb") as file:
         for frame in whole_frames(source):
-            preprocessor = preprocessor or Preprocessor(frame.camera, settings, _loaded(finder))
+            # Crops without a throat in them are kept too: the finder sometimes lets one through.
+            preprocessor = preprocessor or Preprocessor(frame.camera, settings, _loaded(finder), doze=False)
             if frame.time_s - last_s > MAX_GAP_S:
                 preprocessor.reset()
                 stretch += 1
             preprocessor.step(frame)
             last_s, ring = frame.time_s, preprocessor.ring
             if ring.crops and (crop := ring.crops[-1]).time_s - kept_s >= _KEEP_EVERY_S:
-                steps = np.nan_to_num(ring.encoded(crop) / _STEP_MM + 0.5, nan=_UNSEEN)
+                steps = np.fmin(ring.encoded(crop) / _STEP_MM + 0.5, _UNSEEN)
                 file.write(steps.astype(np.uint16).tobytes())
                 rows.append((crop.time_s, *crop.box, stretch, crop.turns))
                 kept_s = crop.time_s

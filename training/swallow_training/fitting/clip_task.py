@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from swallow_core.settings import Settings
 from swallow_training.data.clips import Clip
-from swallow_training.fitting.loop import Batch, Task
+from swallow_training.fitting.batches import Batch
+from swallow_training.fitting.loop import Task
 
 
 class ClipTask(Task):

@@ -11,7 +11,8 @@ from torch.nn import functional
 from swallow_core.preprocessing.finder import FAR_MM, HEIGHT, MAP_STRIDE, VIEWS, WIDTH
 from swallow_simulator.scene import IN_VIEW_SHARE
 from swallow_training.data.finder_stills import NO_PLACE, STILLS, stills
-from swallow_training.fitting.loop import Batch, Task
+from swallow_training.fitting.batches import Batch
+from swallow_training.fitting.loop import Task
 from swallow_training.workers import each
 
 _SIZE = torch.tensor([WIDTH, HEIGHT])

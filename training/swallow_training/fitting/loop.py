@@ -23,11 +23,9 @@ from tqdm import tqdm
 
 from swallow_core import atomic
 from swallow_core.errors import UserError
+from swallow_training.fitting.batches import Batch
 from swallow_training.fitting.optimiser import Optimiser
 from swallow_training.fitting.recipes import Schedule
-
-Batch = tuple[Tensor, ...]
-"""The network's input, then whatever the task's loss needs."""
 
 
 class Task(ABC):
@@ -62,6 +60,7 @@ def ranks() -> Iterator[Ranks]:
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if gpu else torch.device("cpu")
     if gpu:
         torch.cuda.set_device(device)
+        torch.set_num_threads(1)  # The other cores make the batches.
     if count > 1:
         distributed.init_process_group("nccl" if gpu else "gloo", timeout=timedelta(hours=12))  # Cropping is slow.
     try:
@@ -110,12 +109,12 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
             rng = np.random.default_rng([seed, progress["epoch"], place.rank])
             torch.manual_seed(int(rng.integers(2**62)))
             batches = task.epoch(network.eval(), progress["epoch"], max(schedule.batch // place.count, 2), rng)
-            mean_loss = 0.0
+            total_loss = torch.zeros((), device=place.device)
             for step in range(schedule.steps):
-                inputs, *targets = (tensor.to(place.device) for tensor in next(batches))
+                inputs, *targets = (tensor.to(place.device, non_blocking=True) for tensor in next(batches))
                 loss = task.loss(shared.train()(inputs), *targets)
                 optimiser.step(loss, schedule.rate_at((done + step) / total))
-                mean_loss += loss.item() / schedule.steps
+                total_loss += loss.detach()
                 bar.update()
             done += schedule.steps
             progress["epoch"] += 1
@@ -126,6 +125,7 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
                 best = copy.deepcopy(network.state_dict())
                 progress.update(best_epoch=progress["epoch"], best_loss=validation_loss, best=best)
             if place.rank == 0:
+                mean_loss = total_loss.item() / schedule.steps
                 bar.write(f"Epoch {progress['epoch']}: loss {mean_loss:.4f}, validation {validation_loss:.4f}")
                 state = {**progress, "network": network.state_dict(), "optimiser": optimiser.state()}
                 with atomic.replacing(checkpoint) as draft, draft.open("wb") as file:

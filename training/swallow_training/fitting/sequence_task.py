@@ -16,7 +16,8 @@ from swallow_kernels.jit import F32
 from swallow_training.data.readings import Reading
 from swallow_training.data.timelines import Timeline
 from swallow_training.data.tracks import CURVES
-from swallow_training.fitting.loop import Batch, Task, predict
+from swallow_training.fitting.batches import Batch
+from swallow_training.fitting.loop import Task, predict
 
 # A row of targets has the layout of the outputs, but for the first two places, and NaN where nothing is known.
 _ACTIVITY, _KIND = 0, 1

@@ -1,6 +1,7 @@
 """Teaching the window network what it can see in one window: above all, the larynx's height in each frame."""
 
 import copy
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,13 +19,14 @@ from swallow_core.settings import Settings
 from swallow_kernels.jit import F32
 from swallow_training.data.timelines import Timeline, is_swallow
 from swallow_training.data.tracks import CURVES
-from swallow_training.fitting.loop import Batch, Task, predict
+from swallow_training.fitting.batches import Batch, made_ahead
+from swallow_training.fitting.loop import Task, predict
 
 _CLASS_FRAME = -2  # A window's class is that of this frame, since the newest has nothing after it to go by.
 _AFTERMATH_S = 0.6  # Windows this soon after a swallow count among the swallows.
 _LINEAR_MM = 4.0  # Heights are compressed beyond this, so that a weak swallow weighs as much as a strong one.
 _SHARES = {"swallows": 0.42, "mined": 0.12}
-_MINED_FROM, _MINED = 6, 0.15  # Windows looked at for each step of an epoch, and the share of them kept.
+_MINED_FROM, _MINED = 1 / 8, 0.15  # Windows looked at for each one of an epoch, and the share of them kept.
 _WITHOUT_SHAPE = 0.15  # The share of windows that hide the neck's shape, so that the network never leans on it.
 _EXAMPLE = np.dtype([("track", "i4"), ("time_s", "f8"), ("weight", "f8")])
 
@@ -69,15 +71,16 @@ class WindowTask(Task):
         if number and not number % 2:
             self.place_rough_swallows(network)
         # Hard negatives: the windows without a swallow that the network now scores highest.
-        mined = _draw(self._others, _MINED_FROM * self._steps, rng)
+        mined = _draw(self._others, math.ceil(_MINED_FROM * size * self._steps), rng)
         if number >= 1:
-            mined = mined[np.argsort(-self._false_scores(network, mined))[: int(_MINED * len(mined)) + 1]]
+            mined = mined[np.argsort(-self._false_scores(network, mined, size))[: int(_MINED * len(mined)) + 1]]
         mined["weight"] = 1
         counts = [max(round(size * share), 1) for share in _SHARES.values()]
         pools = zip((self._swallows, mined, self._others), (*counts, size - sum(counts)), strict=True)
         batches = np.concatenate([_draw(pool, (self._steps, count), rng) for pool, count in pools], axis=1)
-        for examples in batches:
-            yield self._with_the_teachers_answers(self._batch(examples, rng))
+        plans = list(zip(batches, rng.integers(2**62, size=len(batches)), strict=True))
+        made = made_ahead(lambda plan: self._batch(plan[0], np.random.default_rng(plan[1])), plans)
+        return map(self._with_the_teachers_answers, made)
 
     def validation(self) -> Iterator[Batch]:
         return map(self._with_the_teachers_answers, self._in_order(self._validation))
@@ -144,13 +147,13 @@ class WindowTask(Task):
             weights[recorded] *= max(weights[~recorded].sum() / weights[recorded].sum(), 1)
         return examples
 
-    def _false_scores(self, network: nn.Module, examples: NDArray[Any]) -> NDArray[Any]:
+    def _false_scores(self, network: nn.Module, examples: NDArray[Any], size: int) -> NDArray[Any]:
         """Each window's highest score for a frame that shows no swallow."""
-        scores = [_swallow_scores(network, batch[0]) * (batch[2] == 0) for batch in self._in_order(examples)]
+        scores = [_swallow_scores(network, batch[0]) * (batch[2] == 0) for batch in self._in_order(examples, size)]
         return torch.cat(scores).amax(dim=1).numpy()
 
-    def _in_order(self, examples: NDArray[Any]) -> Iterator[Batch]:
-        return (self._batch(examples[start : start + 32]) for start in range(0, len(examples), 32))
+    def _in_order(self, examples: NDArray[Any], size: int = 64) -> Iterator[Batch]:
+        return made_ahead(self._batch, [examples[start : start + size] for start in range(0, len(examples), size)])
 
     def _batch(self, examples: NDArray[Any], rng: np.random.Generator | None = None) -> Batch:
         inputs = np.empty((len(examples), *self._settings.input_shape[1:]), np.float32)

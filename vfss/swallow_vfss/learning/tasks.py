@@ -14,7 +14,8 @@ from torch.nn import functional
 
 from swallow_core.errors import UserError
 from swallow_kernels.jit import F32, U8
-from swallow_training.fitting.loop import Batch, Task
+from swallow_training.fitting.batches import Batch
+from swallow_training.fitting.loop import Task
 from swallow_vfss.spine import as_input
 
 _VALIDATED = 400
