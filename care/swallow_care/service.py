@@ -35,6 +35,7 @@ from swallow_daemon.site_config import SiteConfig
 
 log = logging.getLogger(__name__)
 
+_CATCHES_UP_WITHIN_S = 120.0
 _TURN_S = 0.25
 
 
@@ -77,13 +78,17 @@ class Home:
         while self.recorder.ready.wait() and not self.stopping.is_set():
             wait_s = upkeep.EVERY_S
             try:
+                if not accounts.has_manager():
+                    log.warning("Nobody can log in yet. `swallowd setup-code` prints the code for the first manager.")
+                # Trends are judged once the meals that the home has missed are in.
+                deadline_s = time.monotonic() + _CATCHES_UP_WITHIN_S
+                while self.recorder.catching_up and time.monotonic() < deadline_s:
+                    time.sleep(_TURN_S)
                 if time.monotonic() - checked_s > DAY_S:
                     checked_s = time.monotonic()
                     if database.damage(self.recorder.config.state_dir):
                         self.recorder.check_for_damage()
                         self.stopping.wait(5)
-                if not accounts.has_manager():
-                    log.warning("Nobody can log in yet. `swallowd setup-code` prints the code for the first manager.")
                 upkeep.keep_up(self.recorder.config, time.time())
             except Exception as error:  # It is tried again, and recording goes on meanwhile.
                 log.error("The hourly upkeep failed: %r", error)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 SILENT_S = 3.0
 
-_MOST_WAITING = 250
+_MOST_WAITING = 450
 _SYNC_EVERY_S = 5.0
 _RETRY_S = 1.0
 _SAME_OFFSET_S, _READING_HOLDS_S = 0.5, 600.0

@@ -79,6 +79,11 @@ class Recorder:
             return "Care records are not being stored, because the disk is slow or they are locked."
         return self._problem
 
+    @property
+    def catching_up(self) -> bool:
+        """Whether a monitor that answers has stored messages that are not in the records yet."""
+        return any(one.state in ("starting", "behind") for one in self.connections.values())
+
     def finished_with(self, end_seq: int) -> bool:
         """Whether its own monitor's stream has ended at this message, and all that followed is published."""
         done = any(one.ended and one.caught_up and one.last_seq >= end_seq for one in list(self._progress.values()))
@@ -102,6 +107,7 @@ class Recorder:
                 yield seat
             if connection:
                 self._note_done(monitor_id, items, seat)
+                self._seen_version = None
         self.wake()
 
     def close(self) -> None:
@@ -196,7 +202,6 @@ class Recorder:
             if "seq" not in message:
                 progress.caught_up = True
                 progress.state = _state_of(message)
-        self._seen_version = None
 
     def _notice_silence(self) -> bool:
         noticed = False

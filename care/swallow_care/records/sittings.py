@@ -2,6 +2,7 @@
 
 import math
 from copy import copy
+from itertools import takewhile
 
 from django.db.models import Q, QuerySet
 
@@ -18,10 +19,9 @@ def current(monitor_id: int) -> Sitting | None:
 
 def overlapping(monitor_id: int, span: Span) -> list[Sitting]:
     """In order."""
-    here = Sitting.objects.filter(monitor_id=monitor_id, journal=span.journal).select_related("resident")
-    first = here.filter(from_s__lte=span.from_s).order_by("-from_s").values_list("from_s", flat=True).first()
-    found = here.filter(from_s__gte=span.from_s if first is None else first, from_s__lt=span.to_s).order_by("from_s")
-    return [sitting for sitting in found if end_s(sitting) > span.from_s]
+    here = Sitting.objects.filter(monitor_id=monitor_id, journal=span.journal, from_s__lt=span.to_s)
+    newest_first = here.select_related("resident").order_by("-from_s").iterator(chunk_size=4)
+    return list(takewhile(lambda sitting: end_s(sitting) > span.from_s, newest_first))[::-1]
 
 
 def at(monitor_id: int, journal: str, time_s: float) -> Sitting | None:
