@@ -111,7 +111,7 @@ def main(folder, rounds):
     stages = {}
     for name, script, act in (("eating", "meal", dine(3)), ("empty", "empty", None)):
         (folder / name).mkdir()
-        frames = [frame.depth.copy() for frame in Simulation(Scene(SEED, SECONDS, script, "paper"), act).frames()]
+        frames = [frame.depth.copy() for frame in Simulation(Scene(SEED, SECONDS + 8, script, "paper"), act).frames()]
         np.save(folder / name / "frames.npy", frames)
         stages[name] = Stage(folder / name, folder / name / "frames.npy")
     network, content = papers_model(folder / "paper")

@@ -2,7 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -67,6 +67,8 @@ class Frame:
     """It is the first since the stream was started again, or since a loop started over."""
     first_fingerprint: int | None = None
     """What it had before a recording flattened its background."""
+    give_back: Callable[[], object] | None = None
+    """If it has one, its pixels are on loan, and are good until that is called."""
 
     @property
     def sampled_rows(self) -> NDArray[np.uint16]:

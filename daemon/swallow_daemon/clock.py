@@ -11,7 +11,7 @@ EARLIEST_S = datetime(2026, 1, 1, tzinfo=timezone.utc).timestamp()
 
 DAY_S = 86400
 STOPPED_S = 1.0
-"""A loop that usually turns ten times a second was stopped, if it has not turned for this long."""
+"""A loop that usually turns several times a second was stopped, if it has not turned for this long."""
 
 _STEP_S = 2.0
 _TIME_ERROR = 5

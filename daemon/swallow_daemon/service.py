@@ -41,6 +41,7 @@ from swallow_daemon.prepared import Prepared
 log = logging.getLogger(__name__)
 
 _HEARTBEAT_S = 1.0
+_IDLE_TURN_S = 0.25
 _STUCK_S = 5.0
 _FINISH_WITHIN_S = 12.0
 
@@ -162,7 +163,7 @@ class Service:
         turned_s = clock.now().clock_s
         tick_s = -math.inf
         while not (self._stopping or self._intake.part.ring.drained):
-            frame = self._intake.part.ring.get(timeout_s=0.1)
+            frame = self._intake.part.ring.get(timeout_s=_IDLE_TURN_S)
             self._turned_s = time.monotonic()
             now = clock.now()
             if (away_s := now.clock_s - turned_s) > STOPPED_S:
@@ -184,7 +185,9 @@ class Service:
             return monitor.frame_overdue() if intake.overdue else []
         # Skipping a window loses less than dropping a frame, which the filters need.
         messages = monitor.step(frame, shed=len(intake.ring) > intake.ring.capacity // 2)
-        intake.report(dozing=monitor.dozing, bad_frame=monitor.checked.delivery.bad_frame)
+        # An observer's marks are timed by the latest frame.
+        windows = None if self._commands.set_up.recording_now else monitor.pipeline.windows_due_s
+        intake.report(dozing=monitor.dozing, bad_frame=monitor.checked.delivery.bad_frame, windows=windows)
         self._commands.on_frame(frame, messages)
         return messages
 

@@ -39,34 +39,25 @@ def crop_depth(
     limit, unit = np.uint16(far), np.float32(unit_mm)
     first, end = np.searchsorted(columns, 0), np.searchsorted(columns, width)
     inside = columns[first:end].view(np.uint32)
-    # With the reference lens the columns are consecutive, and a plain loop is vectorised.
-    consecutive = inside.size > 0
-    for x in range(1, inside.size):
-        consecutive &= inside[x] == inside[x - 1] + 1
-    out_mm[:] = 0
-    out_seen[:] = 0
+    values, masks = np.zeros(columns.size, np.uint16), np.zeros(columns.size, np.uint8)
+    picked_values, picked_masks = values[first:end], masks[first:end]
     total = 0
     for y in range(rows.size):
-        if not 0 <= rows[y] < height:
-            continue
-        source, mask = depth[rows[y]], measured[rows[y]]
-        line, seen = out_mm[y, first:end], out_seen[y, first:end]
-        if consecutive:
-            source, mask = source[inside[0] :], mask[inside[0] :]
+        if 0 <= rows[y] < height:
+            source, mask = depth[rows[y]], measured[rows[y]]
             for x in range(inside.size):
-                line[x], seen[x] = _cut(source[x], mask[x], limit, unit)
+                picked_values[x], picked_masks[x] = source[inside[x]], mask[inside[x]]
         else:
-            for x in range(inside.size):
-                line[x], seen[x] = _cut(source[inside[x]], mask[inside[x]], limit, unit)
-        for x in range(inside.size):
-            total += int(seen[x])
+            values[:] = 0
+        # Apart from the picking, this is vectorised.
+        line, seen, seen_here = out_mm[y], out_seen[y], np.int32(0)
+        for x in range(values.size):
+            near = np.uint16(values[x] - 1) < limit
+            is_seen = np.uint8(masks[x] * near)
+            line[x], seen[x] = np.float32(np.uint16(values[x] * near)) * unit, is_seen
+            seen_here = np.int32(seen_here + is_seen)
+        total += int(seen_here)
     return total
-
-
-@kernel
-def _cut(value: np.uint16, mask: np.uint8, limit: np.uint16, unit: np.float32) -> tuple[np.float32, np.uint8]:
-    near = np.uint16(value - 1) < limit
-    return (np.float32(value) * unit if near else np.float32(0)), (mask if near else np.uint8(0))
 
 
 @kernel

@@ -12,14 +12,21 @@ def shrink(crop_mm: F32, seen: U8, out: F32) -> None:
     """Average the seen pixels of each block. A block that is mostly unseen is unseen."""
     size = out.shape[0]
     factor = crop_mm.shape[0] // size
+    totals, counts = np.empty(size * factor, np.float32), np.empty(size * factor, np.float32)
     for y in range(size):
+        # Down the columns first, which is vectorised.
+        totals[:] = 0
+        counts[:] = 0
+        for row in range(y * factor, (y + 1) * factor):
+            depths, weights = crop_mm[row], seen[row]
+            for column in range(totals.size):
+                totals[column] += np.float32(weights[column]) * depths[column]
+                counts[column] += np.float32(weights[column])
         for x in range(size):
             total = count = np.float32(0)
-            for row in range(y * factor, (y + 1) * factor):
-                for column in range(x * factor, (x + 1) * factor):
-                    weight = np.float32(seen[row, np.uint32(column)])
-                    total += weight * crop_mm[row, np.uint32(column)]
-                    count += weight
+            for column in range(x * factor, (x + 1) * factor):
+                total += totals[np.uint32(column)]
+                count += counts[np.uint32(column)]
             out[y, x] = total / count if 2 * count >= factor * factor else _UNSEEN
 
 

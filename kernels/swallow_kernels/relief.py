@@ -183,7 +183,8 @@ def _means(window: F32) -> F32:
         seen = window[index] == window[index]
         totals += np.where(seen, window[index], _ZERO)
         counts += seen
-    return totals / counts
+    totals /= counts
+    return totals
 
 
 @kernel

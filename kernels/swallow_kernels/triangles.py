@@ -40,8 +40,7 @@ def rasterise(points: F32, faces: I32, two_sided: bool, inverse: F32) -> None:
                 _draw_run(inverse, y * width + x, (*place, ax, bx, by, cx, cy, scale, aw, bw - aw, cw - aw))
 
 
-@intrinsic
-def _draw_run(_: Any, inverse: Any, offset: Any, numbers: Any) -> Lowering:
+def _run_of_pixels(_: Any, inverse: Any, offset: Any, numbers: Any) -> Lowering:
     def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
         vector = ir.VectorType(ir.FloatType(), _LANES)
         add, subtract, times, compare = builder.fadd, builder.fsub, builder.fmul, builder.fcmp_ordered
@@ -61,3 +60,6 @@ def _draw_run(_: Any, inverse: Any, offset: Any, numbers: Any) -> Lowering:
         builder.store(builder.select(compare(">", before, value), before, value), at, align=4)
 
     return types.void(inverse, types.intp, numbers), lower
+
+
+_draw_run = intrinsic(_run_of_pixels)

@@ -17,6 +17,7 @@ from swallow_core.errors import UserError
 from swallow_daemon.capture.camera import RealSense
 from swallow_daemon.capture.camera_process import LossEstimate, start_camera
 from swallow_daemon.capture.recovery import Recovery
+from swallow_daemon.clock import steady_s
 from swallow_simulator.scene import Scene, Simulation
 
 pytestmark = pytest.mark.live
@@ -40,7 +41,7 @@ def test_frames_come_whole_through_shared_memory_and_losses_are_counted(rs, tmp_
     numbers, lost, times_s = [], [], []
     with closing(camera(tmp_path).frames()) as frames:
         for frame in itertools.islice(frames, 40):
-            time.sleep(0.6 * (len(numbers) == 5))
+            time.sleep(0.9 * (len(numbers) == 5))
             assert (frame.depth == frame.depth[0, 0]).all()
             numbers.append(int(frame.depth[0, 0]))
             lost.append(frame.lost)
@@ -51,6 +52,22 @@ def test_frames_come_whole_through_shared_memory_and_losses_are_counted(rs, tmp_
     assert (np.diff(times_s) > 0).all()
     assert (frame.camera.focal_px, frame.camera.depth_unit_m) == (38.5, pytest.approx(0.001))
     assert not camera_processes(psutil.Process())
+
+
+def test_frames_come_in_batches_that_end_as_a_window_falls_due_and_keep_their_pixels_while_on_loan(rs, tmp_path):
+    source, held = camera(tmp_path), []
+    source.lends, source.windows = 60, (0.2, 0.1)
+    with closing(source.frames()) as frames:
+        for frame in itertools.islice(frames, 150):
+            held.append((frame, int(frame.depth[0, 0]), steady_s() - source._origin_s))
+            if len(held) > 50:
+                earlier, number, _ = held[-50]
+                assert (earlier.depth == number).all()
+                earlier.give_back()
+    waits_s = [(int((frame.time_s + 0.1) / 0.2), came_s - frame.time_s) for frame, _, came_s in held[20:]]
+    assert np.median([wait_s for _, wait_s in waits_s]) > 0.06
+    assert np.median([later[1] for earlier, later in itertools.pairwise(waits_s) if later[0] > earlier[0]]) < 0.03
+    assert [number for _, number, _ in held] == sorted({number for _, number, _ in held})
 
 
 def test_the_sdks_playback_comes_through_too(rs, tmp_path):

@@ -1,4 +1,6 @@
 import weakref
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,3 +32,14 @@ def test_a_backlogs_buffers_are_let_go_once_it_has_cleared():
         ring.put(frame(number))
     buffers = [weakref.ref(ring.get(0).depth) for _ in range(60)]
     assert sum(buffer() is not None for buffer in buffers) == 5
+
+
+def test_a_frame_on_loan_is_not_copied_and_is_given_back_once_it_is_dropped_or_done_with():
+    ring, given_back = FrameRing(2), []
+    frames = [replace(frame(number), give_back=partial(given_back.append, number)) for number in range(3)]
+    for one in frames:
+        ring.put(one)
+    assert ring.get(0).depth is frames[1].depth
+    assert given_back == [0]
+    ring.get(0)
+    assert given_back == [0, 1]

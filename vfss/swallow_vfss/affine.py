@@ -1,12 +1,14 @@
 """Affine maps between pictures, as 3 by 3 matrices. A pixel's top left corner has whole coordinates."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from swallow_kernels.jit import U8
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[Any]
 
 
 def placed(x: float, y: float, scale: float = 1.0) -> Matrix:

@@ -112,7 +112,7 @@ def _next_sample(ring: CropRing, earlier: deque[_Sample]) -> _Sample | None:
     column = _columns(crop.time_s)
     if earlier and column <= earlier[-1].column:
         return None
-    return _Sample(column, ring.encoded(crop).copy(), crop.box, crop.turns)
+    return _Sample(column, crop.encoded, crop.box, crop.turns)
 
 
 def _columns(seconds: float) -> int:

@@ -6,8 +6,9 @@ The SDK can hold the GIL for 15 s and can hang when it stops, so it runs in a ch
 import logging
 import math
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,15 @@ from swallow_core.frames import Camera, Frame
 from swallow_core.preprocessing.crops import MAX_GAP_S
 from swallow_core.preprocessing.preprocessor import LOOK_EVERY_S
 from swallow_daemon.capture.camera_child import CameraChild
-from swallow_daemon.capture.camera_process import DOZE, RESET, RESTART, SLOT_FREE
+from swallow_daemon.capture.camera_process import Pace
 from swallow_daemon.capture.live import LiveSource
 from swallow_daemon.capture.recovery import Recovery, Remedy
 from swallow_daemon.clock import steady_s
 
 log = logging.getLogger(__name__)
 
-_POLL_S = 0.1
+_POLL_S = 0.3
+_LONGEST_BATCH_S = 0.21
 _STARTS_FOR_A_PROCESS = 10  # The SDK has been known to leak at each one.
 _TRYING = {"restart": "Restarting the stream", "reset": "Resetting the camera", "respawn": "Starting a new process"}
 
@@ -38,12 +40,14 @@ class RealSense(LiveSource):
         super().__init__()
         if sys.platform != "linux":
             raise UserError("A live camera needs Linux. Recordings and the simulator work anywhere.")
-        self._request: dict[str, object] = {
+        self._batch_frames = math.ceil(_LONGEST_BATCH_S * fps)
+        self._request: dict[str, Any] = {
             "serial": serial,
             "width": width,
             "height": height,
             "fps": fps,
-            "doze_s": LOOK_EVERY_S,
+            # One batch is being filled while another is in use.
+            "usual_slots": 2 * self._batch_frames + 2,
         }
         self._request["chosen"] = chosen and str(chosen.resolve())
         self.recovery = Recovery()
@@ -58,7 +62,8 @@ class RealSense(LiveSource):
     def frames(self) -> Generator[Frame, None, None]:
         remedy: Remedy | None = None
         while not self._stopped.is_set():
-            with closing(CameraChild(self.command, {**self._request, "reset": remedy == "reset"})) as child:
+            request = {**self._request, "reset": remedy == "reset"}
+            with closing(CameraChild(self.command, request, self.lends + request["usual_slots"])) as child:
                 self.pid = child.pid
                 remedy = yield from self._serve(child)
             if not remedy:
@@ -76,10 +81,8 @@ class RealSense(LiveSource):
                 break
             for note in notes:
                 heard_s = steady_s()
-                if "slot" in note:
-                    if frame := self._checked(note, child):
-                        yield frame
-                    child.tell(DOZE if self.may_doze and not self.problem else SLOT_FREE)
+                if "frames" in note:
+                    yield from self._lend(note["frames"], child)
                 else:
                     self._take_note(note, heard_s)
                     if "camera" in note:
@@ -94,16 +97,35 @@ class RealSense(LiveSource):
                 remedy = self._next_remedy()
                 if remedy == "respawn" or starting or starts >= _STARTS_FOR_A_PROCESS:
                     return remedy
-                child.tell(RESET if remedy == "reset" else RESTART)
+                child.tell(remedy=remedy)
                 starting = True
                 recovery.allow(now_s, self.start_within_s)
         return None
+
+    def _lend(self, notes: list[dict[str, Any]], child: CameraChild) -> Iterator[Frame]:
+        for note in notes:
+            if frame := self._checked(note, child):
+                yield frame
+            if not (frame and frame.give_back):
+                child.given_back.append(note["slot"])
+        child.tell(free=child.free_slots(), pace=self._pace())
+
+    def _pace(self) -> Pace:
+        if self.problem or self._origin_s is None:
+            return Pace()
+        if self.may_doze:
+            return Pace(LOOK_EVERY_S, doze=True)
+        # In a short ring, a batch would look like a backlog.
+        if (windows := self.windows) and windows[0] <= _LONGEST_BATCH_S and self.lends >= 4 * self._batch_frames:
+            return Pace(windows[0], self._origin_s + windows[1])
+        return Pace()
 
     def _checked(self, note: dict[str, Any], child: CameraChild) -> Frame | None:
         arrived_s = note["arrived_s"]
         self._origin_s = self._origin_s or arrived_s
         depth, time_s = child.slots[note["slot"]], arrived_s - self._origin_s
-        frame = Frame(depth, time_s, self.camera, note["lost"], note["skipped"], self._restarted)
+        give_back = partial(child.given_back.append, note["slot"]) if self.lends else None
+        frame = Frame(depth, time_s, self.camera, note["lost"], note["skipped"], self._restarted, give_back=give_back)
         if note["counter_reset"]:
             # It points to a fault on the bus, so a gap is left that no window spans.
             self._report("The camera's frame counter has started over.")

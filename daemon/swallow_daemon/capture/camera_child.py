@@ -5,19 +5,18 @@ import mmap
 import os
 import select
 import subprocess
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-_SLOTS = 8
-
 
 class CameraChild:
-    def __init__(self, command: Sequence[str], request: dict[str, Any]) -> None:
+    def __init__(self, command: Sequence[str], request: dict[str, Any], slots: int) -> None:
         # Shared memory without a name goes with the last process that holds it, however they end.
-        memory, shape = os.memfd_create("swallowd-frames"), (_SLOTS, request["height"], request["width"])
+        memory, shape = os.memfd_create("swallowd-frames"), (slots, request["height"], request["width"])
         try:
             os.ftruncate(memory, 2 * int(np.prod(shape)))
             self.slots = np.frombuffer(mmap.mmap(memory, 0), np.uint16).reshape(shape)
@@ -31,6 +30,8 @@ class CameraChild:
             )
         finally:
             os.close(memory)
+        self.given_back: deque[int] = deque()
+        """Any thread may add a slot."""
         assert self._process.stdin
         assert self._process.stdout
         self.pid, self._stdin, self._stdout = self._process.pid, self._process.stdin, self._process.stdout
@@ -46,9 +47,13 @@ class CameraChild:
         *lines, self._pending = (self._pending + chunk).split(b"\n")
         return [json.loads(line) for line in lines]
 
-    def tell(self, order: bytes) -> None:
+    def tell(self, **order: object) -> None:
         with suppress(BrokenPipeError):
-            self._stdin.write(order)
+            self._stdin.write(json.dumps(order).encode() + b"\n")
+
+    def free_slots(self) -> list[int]:
+        """Those that have been given back since the last call."""
+        return [self.given_back.popleft() for _ in range(len(self.given_back))]
 
     def close(self) -> None:
         self._process.kill()

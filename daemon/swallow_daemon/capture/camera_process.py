@@ -1,14 +1,16 @@
 """The child process that holds the RealSense SDK.
 
-It writes frames into slots of shared memory in turn, and one line of JSON to stdout for each thing it has to
-say: a `camera`, whether its frames have `metadata`, a filled `slot`, a `notice`, that it is `waiting` for a camera,
-a `problem` or a `fatal` one.
-Each byte on stdin gives a slot back, or orders a remedy.
+It writes frames into slots of shared memory, and one line of JSON to stdout for each thing it has to say: a
+`camera`, whether its frames have `metadata`, some `frames`, a `notice`, that it is `waiting` for a camera, a `problem`
+or a `fatal` one.
+Each line on stdin orders a `remedy`, or gives back `free` slots and sets the `pace`.
 """
 
 import contextlib
 import ctypes
+import heapq
 import json
+import math
 import mmap
 import os
 import signal
@@ -17,7 +19,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,13 +31,21 @@ Say = Callable[..., None]
 Start = Callable[[Any, dict[str, Any], Say], tuple[Any, Any]]
 """From the SDK and the request to a started pipeline and its profile."""
 
-SLOT_FREE, RESTART, RESET = b".", b"s", b"r"
-DOZE = b"z"
-"""Gives a slot back too, and asks for no frame until `doze_s` after the last."""
+
+class Pace(NamedTuple):
+    """When frames are handed over. A process that wakes for each frame spends more on waking than on the frame."""
+
+    every_s: float = 0.0
+    from_s: float = 0.0
+    """They are handed over together, by the first frame after each whole number of `every_s` from this time."""
+    doze: bool = False
+    """Only one frame is wanted in each `every_s`."""
+
 
 _PR_SET_PDEATHSIG = 1
 _RESET_TAKES_S = 3
-_WAIT_MS = 200
+_WAIT_S = 0.2
+_LATE_S = 0.05  # Frames wait this much longer for the one that would end their batch.
 _FACTS = {"name": "name", "serial": "serial_number", "firmware": "firmware_version", "usb": "usb_type_descriptor"}
 
 
@@ -116,7 +126,7 @@ def serve(start: Start = start_camera) -> None:
         rs, streamer = load_sdk(), _Streamer(request, say)
         while True:
             pipeline, profile = start(rs, request, say)
-            request["reset"] = streamer.stream(rs, pipeline, profile) == RESET
+            request["reset"] = streamer.stream(rs, pipeline, profile) == "reset"
             with contextlib.suppress(RuntimeError):  # It may have stopped itself.
                 pipeline.stop()
     except UserError as error:
@@ -157,54 +167,91 @@ class LossEstimate:
 
 class _Streamer:
     def __init__(self, request: dict[str, Any], say: Say) -> None:
-        memory = mmap.mmap(request["memory"], 0)
-        self._slots = np.frombuffer(memory, np.uint16).reshape(-1, request["height"], request["width"])
-        self._say, self._sent, self._returned = say, 0, 0
-        self._dozing, self._doze_s = False, request["doze_s"]
+        self._memory = mmap.mmap(request["memory"], 0)
+        self._slots = np.frombuffer(self._memory, np.uint16).reshape(-1, request["height"], request["width"])
+        self._free = list(range(len(self._slots)))
+        """A heap. The lowest is taken, so the others use no memory unless the daemon falls behind."""
+        self._usual_slots = request["usual_slots"]
+        self._say = say
+        self._pace = Pace()
+        self._batch: list[dict[str, object]] = []
+        self._due_s = self._orders_due_s = 0.0
+        self._unread = b""
         os.set_blocking(0, False)
 
-    def stream(self, rs: Any, pipeline: Any, profile: Any) -> bytes:
+    def stream(self, rs: Any, pipeline: Any, profile: Any) -> str:
         """Until a remedy is ordered, which it returns."""
-        device, say, slots = profile.get_device(), self._say, self._slots
+        device, say = profile.get_device(), self._say
         for sensor in device.query_sensors():
             sensor.set_notifications_callback(lambda notice: say(notice=notice.get_description()))
         camera = describe(rs, profile)
         say(camera=asdict(camera), facts={**_facts(rs, device), "sdk": rs.__version__})
         lost, skipped, last_number, sent_s = 0, 0, None, 0.0
-        estimate = LossEstimate(camera.fps)
-        while not (order := self._orders()):
-            arrived, frames = pipeline.try_wait_for_frames(_WAIT_MS)
+        estimate, counter = LossEstimate(camera.fps), rs.frame_metadata_value.frame_counter
+        while True:
+            wait_s = min(self._due_s + _LATE_S - steady_s(), _WAIT_S) if self._batch else _WAIT_S
+            arrived, frames = pipeline.try_wait_for_frames(max(math.ceil(1000 * wait_s), 1))
             # None of the camera's own clocks is monotonic.
             arrived_s = steady_s()
+            if remedy := self._read_orders(arrived_s):
+                self._hand_over()
+                return remedy
             depth = frames.get_depth_frame() if arrived else None
-            if not depth or (number := depth.get_frame_number()) == last_number:
-                continue
-            counted_by_camera = depth.supports_frame_metadata(rs.frame_metadata_value.frame_counter)
-            if last_number is None:
-                say(metadata=counted_by_camera)
-            step, last_number = 1 if last_number is None else number - last_number, number
-            lost += max(step - 1, 0)
-            if not counted_by_camera:
-                lost += estimate.lost_before(arrived_s, max(step, 1))
-            if self._dozing and step > 0 and arrived_s - sent_s < self._doze_s:
-                skipped += 1
-                continue
-            if self._sent - self._returned == len(slots):
-                lost += 1
-                continue
-            slots[self._sent % len(slots)] = np.asarray(depth.get_data())
-            say(slot=self._sent % len(slots), arrived_s=arrived_s, lost=lost, skipped=skipped, counter_reset=step < 0)
-            self._sent, lost, skipped, sent_s = self._sent + 1, 0, 0, arrived_s
-        return order
+            if depth and (number := depth.get_frame_number()) != last_number:
+                counted_by_camera = depth.supports_frame_metadata(counter)
+                if last_number is None:
+                    say(metadata=counted_by_camera)
+                step, last_number = 1 if last_number is None else number - last_number, number
+                lost += max(step - 1, 0)
+                if not counted_by_camera:
+                    lost += estimate.lost_before(arrived_s, max(step, 1))
+                if self._pace.doze and step > 0 and arrived_s - sent_s < self._pace.every_s:
+                    skipped += 1
+                elif not self._free:
+                    lost += 1
+                else:
+                    self._keep(depth, arrived_s, lost=lost, skipped=skipped, counter_reset=step < 0)
+                    lost, skipped, sent_s = 0, 0, arrived_s
+            if arrived_s >= self._due_s:
+                self._hand_over()
 
-    def _orders(self) -> bytes:
-        try:
-            heard = os.read(0, 64)
-        except BlockingIOError:
-            return b""
-        orders = heard.translate(None, SLOT_FREE + DOZE)
-        self._returned, self._dozing = self._returned + len(heard) - len(orders), heard.endswith(DOZE)
-        return orders[-1:]
+    def _keep(self, depth: Any, arrived_s: float, **facts: object) -> None:
+        if not self._batch:
+            every_s, from_s, doze = self._pace
+            self._due_s = arrived_s + ((from_s - arrived_s) % every_s if every_s and not doze else 0)
+        slot = heapq.heappop(self._free)
+        self._slots[slot] = np.asarray(depth.get_data())
+        self._batch.append({"slot": slot, "arrived_s": arrived_s, **facts})
+
+    def _hand_over(self) -> None:
+        if self._batch:
+            self._say(frames=self._batch)
+            self._batch = []
+            self._orders_due_s = 0.0  # The daemon answers each batch.
+
+    def _read_orders(self, now_s: float) -> str | None:
+        """Returns a remedy, if one is ordered."""
+        if now_s < self._orders_due_s and self._free:
+            return None
+        self._orders_due_s = now_s + _WAIT_S
+        with contextlib.suppress(BlockingIOError):
+            self._unread += os.read(0, 1 << 16)
+        *lines, self._unread = self._unread.split(b"\n")
+        remedy = None
+        for order in map(json.loads, lines):
+            remedy = order.get("remedy", remedy)
+            self._pace = Pace(*order.get("pace", self._pace))
+            for slot in order.get("free", ()):
+                self._release(slot)
+        return remedy
+
+    def _release(self, slot: int) -> None:
+        heapq.heappush(self._free, slot)
+        if slot >= self._usual_slots:
+            size, page = self._slots[slot].nbytes, mmap.PAGESIZE
+            first, end = -(-slot * size // page) * page, (slot + 1) * size // page * page
+            if first < end:
+                self._memory.madvise(mmap.MADV_REMOVE, first, end - first)
 
 
 if __name__ == "__main__":

@@ -23,8 +23,9 @@ class Intake:
             stack.enter_context(Capture(source, self.ring, tap.offer))
             self.close = stack.pop_all().close
 
-    def report(self, *, dozing: bool, bad_frame: bool) -> None:
-        """What the monitor made of the last frame."""
+    def report(self, *, dozing: bool, bad_frame: bool, windows: tuple[float, float] | None) -> None:
+        """What the monitor made of the last frame, and when it needs the next."""
+        self.source.windows = None if self._tap.wanted else windows
         self.source.may_doze = dozing and not self._tap.wanted
         self.source.bad_frames = bad_frame
         if not bad_frame:

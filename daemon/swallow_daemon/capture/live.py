@@ -17,6 +17,10 @@ class LiveSource(Source):
     """The cameras between which it cannot choose."""
     may_doze = False
     """Set while only the finder's five frames a second are of use."""
+    windows: tuple[float, float] | None = None
+    """Set while no frame is needed before the next window: how often those fall due, and one's time in the stream."""
+    lends = 0
+    """How many frames its reader can hold and give back. Set it before they are asked for."""
     bad_frames = False
     """Set while its frames are stale, blind or late, which a camera tries to cure."""
 

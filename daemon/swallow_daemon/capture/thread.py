@@ -14,6 +14,7 @@ _STOP_WITHIN_S = 3.0
 class Capture:
     def __init__(self, source: LiveSource, ring: FrameRing, on_frame: Callable[[Frame], object] | None = None) -> None:
         self._source, self._ring, self._on_frame = source, ring, on_frame
+        source.lends = ring.capacity
         self._error: Exception | None = None
         self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
 
@@ -32,9 +33,9 @@ class Capture:
         try:
             with closing(self._source.frames()) as frames:
                 for frame in frames:
-                    self._ring.put(frame)
                     if self._on_frame:
                         self._on_frame(frame)
+                    self._ring.put(frame)
         except Exception as error:
             self._error = error
         finally:

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,7 @@ class Recording:
             self.end("The disk was too slow.")
         elif not self.ended:
             self._elapsed_s, self._added_s = elapsed_s, time.monotonic()
-            self._ring.put(frame)
+            self._ring.put(replace(frame, give_back=None))  # The monitor gives it back, so it is copied.
 
     def end_if_starved(self) -> None:
         if time.monotonic() - self._added_s > _LONGEST_SILENCE_S:

@@ -102,7 +102,7 @@ class EventSockets:
         # Over the limit, requests wait their turn. The socket takes peers in rotation, so a flood starves nobody.
         bucket = TokenBucket(_REQUESTS_PER_S, _REQUESTS_PER_S)
         while not self._closing.wait(bucket.wait_s()):
-            if self._replay.poll(200):
+            if self._replay.poll(500):
                 bucket.spend()
                 try:
                     request = self._replay.recv_multipart(zmq.NOBLOCK)[0]

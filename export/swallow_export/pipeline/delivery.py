@@ -38,8 +38,9 @@ class Delivery:
         self.bad_frame = False
         """Whether the last frame was stale, blind or late."""
         self._checksums: deque[int] = deque(maxlen=_REMEMBERED_FRAMES)
-        self._intervals: deque[tuple[float, float, float]] = deque()
-        """Of each: when it ended, its length, and its length for each frame that the camera took."""
+        self._intervals: deque[tuple[float, float]] = deque()
+        """Of each: when it ended, and its length times its length for each frame that the camera took."""
+        self._intervals_total = 0.0
         self._gaps_s: deque[float] = deque(maxlen=max(_REPEATED_WITHIN_S))
         self._first_s: float | None = None
         self._now_s = self._admitted_s = self._sighted_s = 0.0
@@ -101,11 +102,12 @@ class Delivery:
         self._sighted_s = now_s
         self.bad_frame = each_s > max(_LONGEST_INTERVAL_S, 1.7 / frame.camera.fps)
         if length_s <= MAX_GAP_S:
-            intervals.append((now_s, length_s, each_s))
+            intervals.append((now_s, length_s * each_s))
+            self._intervals_total += length_s * each_s
         while intervals and intervals[0][0] <= now_s - _INTERVALS_SPAN_S:
-            intervals.popleft()
+            self._intervals_total -= intervals.popleft()[1]
         span_s = min(max(now_s - self._first_s, _SHORTEST_SPAN_S), _INTERVALS_SPAN_S)
-        typical_s = sum(length_s * each_s for _, length_s, each_s in intervals) / span_s
+        typical_s = self._intervals_total / span_s
         self._sparse = typical_s > (_CURED_INTERVAL_S if self._sparse else _LONGEST_INTERVAL_S)
 
     def _note_gap(self) -> None:

@@ -63,6 +63,11 @@ class Pipeline:
     def activity(self) -> str | None:
         return self._activities.activity if self.view == "watching" else None
 
+    @property
+    def windows_due_s(self) -> tuple[float, float]:
+        """How often a window is scored, and a time from which a frame would complete one."""
+        return self._model.settings.window.hop_s, float(self._offsets_s[-1]) - _EARLY_S + 1e-4
+
     def step(self, frame: Frame, *, shed: bool = False) -> list[Detection]:
         """With `shed`, the frame is taken in but a window that falls due is skipped, to catch up."""
         events = []
@@ -119,7 +124,7 @@ class Pipeline:
         watched = any(crop.watched for crop in crops) if self._sequence else anchor.watched
         if not watched or abs(anchor.time_s - time_s) > MAX_GAP_S:
             return None
-        frames, boxes = [ring.encoded(crop) for crop in crops], [crop.box for crop in crops]
+        frames, boxes = [crop.encoded for crop in crops], [crop.box for crop in crops]
         assemble(frames, boxes, anchor.box, self._model.settings.encoding, self._input[0, 0], anchor.turns)
         self._stopwatch.lap("window")
         outputs = self._network(self._input)

@@ -8,6 +8,7 @@ from swallow_core.preprocessing.windows import assemble
 from swallow_core.stopwatch import Stopwatch
 from swallow_export.model.folder import FINDER, SEQUENCE, Model
 from swallow_export.pipeline.detector import Pipeline, WindowWatcher
+from swallow_export.pipeline.picture import warm_up_checks
 from swallow_export.runtimes import RuntimeName, open_runtime
 from swallow_export.runtimes.openvino import OpenVino
 
@@ -35,8 +36,7 @@ class Engine:
         crop = settings.crop.model_copy(update={"method": "centroid", "in_view_check": False})
         preprocessor = Preprocessor(camera, settings.model_copy(update={"crop": crop}), None)
         preprocessor.step(frame)
+        warm_up_checks(preprocessor.ring.crops[-1])
         latest, window = preprocessor.ring.crops[-1], np.zeros(settings.input_shape[2:], np.float32)
         count = settings.window.frames
-        assemble(
-            [preprocessor.ring.encoded(latest)] * count, [latest.box] * count, latest.box, settings.encoding, window
-        )
+        assemble([latest.encoded] * count, [latest.box] * count, latest.box, settings.encoding, window)

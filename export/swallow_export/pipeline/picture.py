@@ -14,7 +14,7 @@ from swallow_core.preprocessing.crops import Crop
 from swallow_core.preprocessing.framing import NEAREST_THROAT_MM
 from swallow_core.preprocessing.preprocessor import Preprocessor
 from swallow_kernels import shrink
-from swallow_kernels.jit import F32
+from swallow_kernels.jit import F32, kernel
 
 NOISY = "The picture has too much noise or shake to show a swallow. Move the camera closer, steady it, and clean it."
 COARSE = "The resolution is too coarse to show a swallow. Move the camera closer, or raise source.width and height."
@@ -71,7 +71,7 @@ class Picture:
             self._in_view.append(noise)
             # The first few samples are given the benefit of the doubt.
             self._noisy = self.noise > (_CURED if self._noisy else 1 + 0.2 / len(self._in_view))
-            pixel_mm = float(np.nanmean(now_mm)) / camera.focal_px
+            pixel_mm = float(now_mm[now_mm > 0].mean()) / camera.focal_px
             self._coarse = pixel_mm > _LARGEST_PIXEL_MM * (_CURED if self._coarse else 1)
         else:
             self._hidden.append(noise)
@@ -83,6 +83,10 @@ class Picture:
         if self._coarse or NEAREST_THROAT_MM / camera.focal_px > _LARGEST_PIXEL_MM:
             return COARSE
         return NOISY if self._noisy else None
+
+
+def warm_up_checks(crop: Crop) -> None:
+    _noise(_middle_mm(crop).copy())
 
 
 def _middle_mm(crop: Crop) -> F32:
@@ -98,14 +102,21 @@ def _noise(change_mm: F32) -> float | None:
     """From one filtered frame's change, as a share of the limit. None if too little is seen."""
     shares = []
     for grain, limit_mm in _NOISE_LIMITS_MM.items():
-        # Each cell is compared with four around it, which takes out the movement of the whole neck.
         reach = max(round(grain * len(change_mm) / (_CELLS * 5 / 7)), 1)
-        middle, before, after = slice(reach, -reach), slice(None, -2 * reach), slice(2 * reach, None)
-        around_mm = change_mm[before, middle] + change_mm[after, middle]
-        around_mm += change_mm[middle, before] + change_mm[middle, after]
-        sizes_mm = np.abs(change_mm[middle, middle] - around_mm / 4)
-        sizes_mm = np.sort(sizes_mm[np.isfinite(sizes_mm)])
+        sizes_mm = np.sort(_differences(change_mm, reach))
         if sizes_mm.size >= _FEWEST_CELLS:
             # The largest quarter is left out, as edges and the larynx itself lie there.
-            shares.append(float(sizes_mm[: sizes_mm.size * 3 // 4].mean()) / limit_mm)
+            shares.append(float(sizes_mm[: (kept := sizes_mm.size * 3 // 4)].sum()) / kept / limit_mm)
     return max(shares, default=None)
+
+
+@kernel
+def _differences(values: F32, reach: int) -> F32:
+    """Of each seen cell from the four around it, which takes out the movement of the whole neck."""
+    found, count = np.empty(values.size, np.float32), 0
+    for y in range(reach, len(values) - reach):
+        for x in range(reach, len(values) - reach):
+            around = values[y - reach, x] + values[y + reach, x] + values[y, x - reach] + values[y, x + reach]
+            found[count] = abs(values[y, x] - around / 4)
+            count += found[count] == found[count]
+    return found[:count]

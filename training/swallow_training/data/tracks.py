@@ -126,7 +126,7 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
             preprocessor.step(frame)
             last_s, ring = frame.time_s, preprocessor.ring
             if ring.crops and (crop := ring.crops[-1]).time_s - kept_s >= _KEEP_EVERY_S:
-                steps = np.fmin(ring.encoded(crop) / _STEP_MM + 0.5, _UNSEEN)
+                steps = np.fmin(crop.encoded / _STEP_MM + 0.5, _UNSEEN)
                 file.write(steps.astype(np.uint16).tobytes())
                 rows.append((crop.time_s, *crop.box, stretch, crop.turns))
                 kept_s = crop.time_s

@@ -103,7 +103,7 @@ class FrameTask(_PictureTask):
 
     def _shown(self, example: NDArray[Any], rng: np.random.Generator | None) -> tuple[U8, NDArray[Any]]:
         matrix, size = self._matrix(example["picture"].shape[-1], rng, 0.06, 0.08, 0.02), (self._side, self._side)
-        layers = np.stack(
+        layers: NDArray[Any] = np.stack(
             [
                 cv2.warpAffine(layer, matrix, size, borderValue=(grey,))
                 for layer, grey in zip(example["picture"], (128, 0), strict=False)

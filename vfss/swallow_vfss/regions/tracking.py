@@ -27,7 +27,7 @@ class Tracker:
         inside = np.pad(mask[top : top + height, left : left + width], margin)
         corners = cv2.goodFeaturesToTrack(self._detail, _MOST_CORNERS, 0.02, self._window / 4, mask=inside, blockSize=5)
         self._corners: F32 = np.zeros((0, 2), np.float32) if corners is None else np.float32(corners).reshape(-1, 2)
-        self._motion = np.eye(3)
+        self._motion: Matrix = np.eye(3)
 
     def follow(self, frame: Normalised) -> Matrix | None:
         """How the spine has moved, in the frames' own pixels. None if its corners do not agree on that."""
