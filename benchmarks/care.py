@@ -29,7 +29,7 @@ from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 
 PEOPLE, RESIDENTS = range(710_000, 710_012), range(720_000, 720_300)
-RENDERED, STEADY_DAYS, DECLINED_DAYS = range(721_010, 721_014), 10, 6
+RENDERED, STEADY_DAYS, DECLINED_DAYS = range(721_100, 721_108), 9, 6
 
 
 def one_meal(folder, seed):
@@ -103,29 +103,30 @@ def engine():
     return Engine(Model.load(), "auto")
 
 
-def measured_day(job):
-    """The median length and rise of the first swallows that the pipeline finds in that day's video."""
-    seed, day = job
-    shares = {"rise_share": 0.7, "length_share": 1.4} if day >= STEADY_DAYS else {}
-    simulation = Simulation(Scene(seed, 180, "meal", "home", day, swallowing="impaired", **shares))
+def measured_meal(job):
+    """The median length and rise of the first swallows that the pipeline finds in that meal's video."""
+    seed, meal = job
+    shares = {"rise_share": 0.7, "length_share": 1.4} if meal >= 3 * STEADY_DAYS else {}
+    simulation = Simulation(Scene(seed, 100, "meal", "home", meal, swallowing="impaired", **shares))
     pipeline, found = engine().pipeline(), []
     for frame in simulation.frames(round(simulation.camera.fps / 15)):
         if len(found := found + pipeline.step(frame)) >= 5:
             break
     swallows = [Swallow(one.start_s, one.kind, one.end_s - one.start_s, one.rise_mm) for one in found]
-    figures = Record(180, swallows, [(0, 180)], []).figures()
+    figures = Record(100, swallows, [(0, 100)], []).figures()
     return {"length_s": figures.length_s, "rise_mm": figures.rise_mm}
 
 
 def rendered(folder):
-    """Each day has another posture and camera position. The rates are made up, and do not change."""
+    """Each meal has another posture and camera position. The rates are made up, and do not change."""
     now_s, local, days, rows = time.time(), LocalTime(), STEADY_DAYS + DECLINED_DAYS, []
     with opened(folder, create=True):
         for seed in RENDERED:
             add_days(resident := simulated_resident(str(seed), "model", 0), [1] * days, now_s, local, seed)
             numbers = list(Meal.objects.filter(resident=resident).order_by("start_s").values_list("id", flat=True))
-            for day, measures in enumerate(each(measured_day, [(seed, day) for day in range(days)], "Rendering")):
-                Meal.objects.filter(id__in=numbers[3 * day :][:3]).update(**measures)
+            measured = each(measured_meal, [(seed, meal) for meal in range(len(numbers))], "Rendering")
+            for number, measures in zip(numbers, measured, strict=True):
+                Meal.objects.filter(id=number).update(**measures)
             history = residents.history(resident)
             alerts = [
                 history.sustained_change(["model"], now_s - (DECLINED_DAYS - day) * DAY_S, local)

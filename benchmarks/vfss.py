@@ -58,8 +58,9 @@ def read(path):
 def full_size():
     torch.set_num_threads(1)
     for name, side in (("unet", SETTINGS["full"].spine_px), ("xception", SETTINGS["full"].roi_px)):
-        network = getattr(networks, name)("full").eval()
-        picture = np.random.default_rng(0).standard_normal((1, 1, side, side), np.float32)
+        layers = 1 if name == "unet" else SETTINGS["full"].layers
+        network = (networks.unet("full") if name == "unet" else networks.xception("full", layers)).eval()
+        picture = np.random.default_rng(0).standard_normal((1, layers, side, side), np.float32)
         content, expected = to_onnx(network, picture)
         runtime, taken_s = OpenVino(content), np.zeros((5, 2))
         for times_s in taken_s:

@@ -52,6 +52,8 @@ def test_the_demo_finds_swallows_and_recordings_and_videos_are_read(way, tmp_pat
     found, true = re.search(r"Found (\d+) of (\d+) simulated swallows, with 0 false alarms", printed).groups()
     assert int(found) == int(true) > 0
     assert int(found) <= len(heard) == printed.count(" swallow until ")
+    if way == "git":  # pip has built the same wheel from it.
+        return
 
     scene = "sim:meal,people=800001,seconds=8,conditions=paper"
     results = [
@@ -77,7 +79,7 @@ def test_the_demo_finds_swallows_and_recordings_and_videos_are_read(way, tmp_pat
         programs / "pip",
         "install",
         "--no-compile",
-        f"swallowd[vfss] @ {requirement if way == 'git' else requirement.as_uri()}",
+        f"swallowd[vfss] @ {requirement.as_uri()}",
     )
     phantom = Phantom(800_001)
     with VideoWriter(tmp_path / "study.mp4", phantom.fps, PHANTOM_MARK) as writer:

@@ -85,17 +85,19 @@ def test_the_full_size_networks_learn_export_and_agree_with_pytorch(name, tmp_pa
     if name == "xception":
         weights = network.state_dict() | {"conv1.weight": torch.ones(32, 3, 3, 3), "fc.weight": torch.ones(1000, 2048)}
         save_file({key: value.contiguous() for key, value in weights.items()}, tmp_path / "w.safetensors")
-        network.load_imagenet(tmp_path / "w.safetensors")
-        assert (network.conv1.weight == 3).all()
+        (network := networks.xception("full", 2)).load_imagenet(tmp_path / "w.safetensors")
+        assert network.conv1.weight.mean(dim=(0, 2, 3)).tolist() == [3, 0]
         with pytest.raises(UserError, match="size must be full"):
             networks.xception("narrow").load_imagenet(tmp_path / "w.safetensors")
 
 
 def test_the_bundled_weights_load_again_and_facing_does_not_matter():
-    model, inputs = Model.load(), np.random.default_rng(0).standard_normal((1, 1, 160, 160), np.float32)
-    for network, name, side in ((networks.unet("narrow"), FINDER, 160), (networks.xception("narrow"), NETWORK, 128)):
+    model, inputs = Model.load(), np.random.default_rng(0).standard_normal((1, 2, 160, 160), np.float32)
+    for network, name, picture in (
+        (networks.unet("narrow"), FINDER, inputs[:, :1].copy()),
+        (networks.xception("narrow", 2), NETWORK, inputs[..., :128, :128].copy()),
+    ):
         load_weights(network.eval(), model.files[name])
-        picture = inputs[..., :side, :side].copy()
         expected = network(torch.from_numpy(picture)).detach().numpy().ravel()
         assert OpenVino(model.files[name])(picture) == pytest.approx(expected, abs=1e-3)
     assert OpenVino(model.files[NETWORK])(picture[..., ::-1]) == pytest.approx(expected, abs=1e-3)

@@ -108,7 +108,7 @@ class RealSense(LiveSource):
                 yield frame
             if not (frame and frame.give_back):
                 child.given_back.append(note["slot"])
-        child.tell(free=child.free_slots(), pace=self._pace())
+        child.tell(taken=len(notes), free=child.free_slots(), pace=self._pace())
 
     def _pace(self) -> Pace:
         if self.problem or self._origin_s is None:

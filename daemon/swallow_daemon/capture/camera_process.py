@@ -3,7 +3,7 @@
 It writes frames into slots of shared memory, and one line of JSON to stdout for each thing it has to say: a
 `camera`, whether its frames have `metadata`, some `frames`, a `notice`, that it is `waiting` for a camera, a `problem`
 or a `fatal` one.
-Each line on stdin orders a `remedy`, or gives back `free` slots and sets the `pace`.
+Each line on stdin orders a `remedy`, or says how many frames were `taken`, gives back `free` slots and sets the `pace`.
 """
 
 import contextlib
@@ -172,6 +172,7 @@ class _Streamer:
         self._free = list(range(len(self._slots)))
         """A heap. The lowest is taken, so the others use no memory unless the daemon falls behind."""
         self._usual_slots = request["usual_slots"]
+        self._not_taken = 0
         self._say = say
         self._pace = Pace()
         self._batch: list[dict[str, object]] = []
@@ -207,7 +208,7 @@ class _Streamer:
                     lost += estimate.lost_before(arrived_s, max(step, 1))
                 if self._pace.doze and step > 0 and arrived_s - sent_s < self._pace.every_s:
                     skipped += 1
-                elif not self._free:
+                elif self._full:
                     lost += 1
                 else:
                     self._keep(depth, arrived_s, lost=lost, skipped=skipped, counter_reset=step < 0)
@@ -215,11 +216,17 @@ class _Streamer:
             if arrived_s >= self._due_s:
                 self._hand_over()
 
+    @property
+    def _full(self) -> bool:
+        """A daemon that was stopped must not wake to a rush of old frames."""
+        return not self._free or self._not_taken >= self._usual_slots
+
     def _keep(self, depth: Any, arrived_s: float, **facts: object) -> None:
         if not self._batch:
             every_s, from_s, doze = self._pace
             self._due_s = arrived_s + ((from_s - arrived_s) % every_s if every_s and not doze else 0)
         slot = heapq.heappop(self._free)
+        self._not_taken += 1
         self._slots[slot] = np.asarray(depth.get_data())
         self._batch.append({"slot": slot, "arrived_s": arrived_s, **facts})
 
@@ -231,7 +238,7 @@ class _Streamer:
 
     def _read_orders(self, now_s: float) -> str | None:
         """Returns a remedy, if one is ordered."""
-        if now_s < self._orders_due_s and self._free:
+        if now_s < self._orders_due_s and not self._full:
             return None
         self._orders_due_s = now_s + _WAIT_S
         with contextlib.suppress(BlockingIOError):
@@ -240,6 +247,7 @@ class _Streamer:
         remedy = None
         for order in map(json.loads, lines):
             remedy = order.get("remedy", remedy)
+            self._not_taken -= order.get("taken", 0)
             self._pace = Pace(*order.get("pace", self._pace))
             for slot in order.get("free", ()):
                 self._release(slot)
