@@ -28,7 +28,7 @@ from swallow_export.pipeline.engine import Engine
 from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 
-PEOPLE, RESIDENTS = range(710_000, 710_012), range(720_000, 720_300)
+PEOPLE, RESIDENTS = range(710_000, 710_012), range(722_000, 722_300)
 RENDERED, STEADY_DAYS, DECLINED_DAYS = range(721_100, 721_108), 9, 6
 
 

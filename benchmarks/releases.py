@@ -22,11 +22,11 @@ SWALLOWD = {"0.1.0": "swallow_daemon.cli", "Now": "swallowd.cli"}
 
 
 def unpack_the_release(folder):
-    """With the PyAV that it pinned, since it does not run on later ones."""
+    """With an earlier PyAV, since it does not run on 19."""
     folder.mkdir()
     tree = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
     subprocess.run(["tar", "x", "-C", folder], input=tree, check=True)
-    install = ["pip", "install", "--target", "libraries", "--constraint", "constraints.txt", "av"]
+    install = ["pip", "install", "--target", "libraries", "av<19"]
     subprocess.run([sys.executable, "-m", *install], cwd=folder, check=True, capture_output=True)
 
 

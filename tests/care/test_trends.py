@@ -50,6 +50,21 @@ def test_swallows_that_grow_smaller_and_slower_at_the_same_rate_raise_the_alert(
     assert re.match("Length of a swallow.*Rise of the throat", change(resident))
 
 
+def test_longer_swallows_raise_it_though_one_day_was_not_measured_and_another_was_within_the_limit():
+    resident = with_days([1.0] * 15)
+    Meal.objects.update(length_s=2)
+    newest = list(Meal.objects.order_by("-start_s").values_list("id", flat=True))
+    for lengths_s, raised in (
+        ((2.5, 2.3, None, 2.6, 2.5), True),
+        ((2.5, None, None, 2.6, 2.5), False),
+        ((2.3, 2.3, 2.3, 2.3, 2.5), False),
+        ((2, 2, 2, 2, 6), False),
+    ):
+        for day, length_s in enumerate(lengths_s):
+            Meal.objects.filter(id__in=newest[3 * day :][:3]).update(length_s=length_s)
+        assert bool(change(resident)) == raised
+
+
 def test_a_trend_compares_like_with_like_and_its_alert_goes_out_through_the_last_seat():
     seats = [Monitor.objects.create(uid=name, name=name) for name in "12"]
     resident = with_days([1.0] * 10 + [2.0] * 5, seats=seats)

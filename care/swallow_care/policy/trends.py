@@ -18,8 +18,28 @@ FIXED_AFTER_S = 2 * DAY_S  # Staff have this long to correct a meal's owner or t
 
 _FEWEST_MEALS = 3
 _VISIBLE_SHARE = 0.5
-_SUSTAINED = {"three": (3, 1.3), "five": (5, 1.0)}  # Days running, and by how many times the limit.
 _CHANGE_SPREADS = 1.5
+
+
+class Rule(NamedTuple):
+    """A change that has lasted. Its sizes are in limits, and a day's is the mean of its meals'."""
+
+    days: int
+    each_day: float
+    on_average: float = 0.0
+    unmeasured_days: int = 0
+
+    def met_by(self, shifts: Sequence[float]) -> bool:
+        """`shifts` are those of the days that were measured."""
+        if len(shifts) < self.days - self.unmeasured_days:
+            return False
+        one_way = min(shifts) > self.each_day or max(shifts) < -self.each_day
+        return one_way and abs(fmean(shifts)) > self.on_average
+
+
+_RULES = Rule(3, each_day=1.3), Rule(5, each_day=1.0)
+_STEADY_MEASURE = Rule(5, each_day=0.5, on_average=1.0, unmeasured_days=1)  # Any other would meet it by chance.
+_DAYS_IN_WORDS = {3: "three", 5: "five"}
 
 
 class Measure(NamedTuple):
@@ -27,6 +47,7 @@ class Measure(NamedTuple):
     form: str
     least_change: float
     least_share: float = 0.3
+    rules: tuple[Rule, ...] = _RULES
 
 
 MEASURES = {
@@ -34,7 +55,7 @@ MEASURES = {
     "chews_per_swallow": Measure("Chews per swallow", ".0f", 3),
     "repeated_share": Measure("Share of swallows that were repeats", ".0%", 0.1),
     # These vary less from day to day, and the model understates a change in the rise.
-    "length_s": Measure("Length of a swallow, in seconds", ".1f", 0.2, 0.2),
+    "length_s": Measure("Length of a swallow, in seconds", ".1f", 0.2, 0.2, (*_RULES, _STEADY_MEASURE)),
     "rise_mm": Measure("Rise of the throat, in mm", ".0f", 2, 0.15),
 }
 
@@ -120,14 +141,14 @@ class History:
         return found
 
     def sustained_change(self, verified_models: Sequence[str], now_s: float, local: LocalTime) -> str | None:
-        """In words, if a measure lay far beyond its limit on each of the last few whole days, or beyond it on more."""
+        """In words, if a measure has met one of its rules over the last few whole days."""
         changes = []
         for name, measure in MEASURES.items():
             days = self._last_days(name, verified_models, now_s, local)
-            shifts = [fmean(meal.shift for meal in meals) if meals else 0 for meals in days]
-            for in_words, (count, least) in _SUSTAINED.items():
-                if min(shifts[:count]) > least or max(shifts[:count]) < -least:
-                    meals = [meal for meals in days[:count] for meal in meals]
+            for rule in measure.rules:
+                if rule.met_by([fmean(meal.shift for meal in meals) for meals in days[: rule.days] if meals]):
+                    meals = [meal for meals in days[: rule.days] for meal in meals]
+                    in_words = _DAYS_IN_WORDS[rule.days]
                     now, usual = fmean(meal.value for meal in meals), fmean(meal.usual for meal in meals)
                     changes.append(
                         f"{measure.title}: {now:{measure.form}} over the last {in_words} days, against a baseline of "
@@ -140,7 +161,7 @@ class History:
 
     def _last_days(self, name: str, models: Sequence[str], now_s: float, local: LocalTime) -> list[list[_Reading]]:
         """Yesterday comes first."""
-        today, count = local.at(now_s).date(), max(count for count, _ in _SUSTAINED.values())
+        today, count = local.at(now_s).date(), max(_DAYS_IN_WORDS)
         days: dict[date, list[_Reading]] = {today - timedelta(back + 1): [] for back in range(count)}
         for group, baseline in self.baselines.items():
             if group.model not in models or name not in baseline.measures:
