@@ -16,6 +16,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from swallow_training.data.timelines import Timeline
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from django_ready import opened
 from helpers import terminal
@@ -70,7 +72,9 @@ def crop(folder, data):
 
 
 def batches(folder, data, steps):
-    task = WindowTask(tracks := crop(folder, data), tracks, Model.load().settings, steps)
+    task = WindowTask(
+        timelines := list(map(Timeline, crop(folder, data))), timelines, Model.load().settings, steps, None
+    )
     assert sum(1 for _ in task.epoch(None, 0, 32, np.random.default_rng(0))) == steps
 
 

@@ -6,16 +6,16 @@ import math
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from swallow_core.detection.events import Detection
 from swallow_core.labels.matching import Matches, match
 from swallow_core.preprocessing.crops import MAX_GAP_S
 from swallow_core.preprocessing.throat_trace import COLUMN_S
+from swallow_training.pages import templates_in
 from swallowd.analysing.result import Analysis
 
-TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+TEMPLATES = templates_in(__package__)
 
 _ROW_S, _WIDTH = 60, 900
 

@@ -30,7 +30,7 @@ SCHEDULES: dict[Size, tuple[Schedule, Schedule]] = {
     ),
     "narrow": (
         Schedule(epochs=12, steps=500, batch=16, learning_rate=5e-3, weight_decay=0.05, muon=True),
-        Schedule(epochs=10, steps=300, batch=32, learning_rate=4e-3, weight_decay=0.05, muon=True),
+        Schedule(epochs=14, steps=500, batch=32, learning_rate=4e-3, weight_decay=0.05, muon=True),
     ),
 }
 """The U-Net's and the Xception's."""

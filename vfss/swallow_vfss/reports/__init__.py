@@ -1,5 +1,5 @@
 """The pages that a radiologist reads: one for each study, and an index of a folder."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from swallow_training.pages import templates_in
 
-TEMPLATES = Environment(loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined)
+TEMPLATES = templates_in(__name__)
