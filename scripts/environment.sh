@@ -9,10 +9,12 @@ pinned_install() {
 
 # environment FOLDER REQUIREMENT: make a virtual environment, and make it anew when the versions change.
 environment() {
-    wanted=$(cat pyproject.toml constraints.txt | cksum)
+    wanted=$(cat .python-version pyproject.toml constraints.txt | cksum)
     [ "$wanted" = "$(cat "$1/installed" 2>/dev/null)" ] && return
     echo "Installing into $1. This takes a few minutes, once." >&2
-    "${PYTHON:-python3}" -m venv --clear "$1"
-    pinned_install "$1" --editable "$2"
+    preferred=python$(cat .python-version)
+    "$preferred" --version >/dev/null 2>&1 || preferred=python3
+    "${PYTHON:-$preferred}" -m venv --clear "$1"
+    pinned_install "$1" --no-compile --editable "$2"
     echo "$wanted" >"$1/installed"
 }

@@ -17,7 +17,7 @@ has_systemd() {
 release_name() {
     {
         echo "$1"
-        /usr/bin/python3 --version 2>/dev/null
+        "$python" --version 2>/dev/null
         find pyproject.toml constraints.txt systemd/*.service ./*/swallow?* -name __pycache__ -prune \
             -o -type f -exec sha256sum {} + | LC_ALL=C sort
     } | sha256sum | cut -c1-12
@@ -60,7 +60,7 @@ extras_in_use() {
 build_release() {
     [ ! -f "$root$home/$1/swallowd@.service" ] || return 0 # It is copied last.
     echo "Building $home/$1 beside what is running. This takes a few minutes."
-    run /usr/bin/python3 -m venv --clear "$home/$1"
+    run "$python" -m venv --clear "$home/$1"
     run pinned_install "$home/$1" ".${2:+[$2]}"
     for cuda in cu12 cu13; do
         ! version=$(installed_version tensorrt_$cuda) || run pinned_install "$home/$1" "tensorrt-$cuda==$version"
