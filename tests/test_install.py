@@ -1,4 +1,4 @@
-"""The base install outside the checkout: from a wheel on Python 3.10, and from a git URL. Neither is pinned."""
+"""The base install outside the checkout: from a wheel on Python 3.10, and from a git URL on 3.15. Neither is pinned."""
 
 import ctypes.util
 import json
@@ -27,9 +27,10 @@ def call(*command, cwd=None):
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_the_demo_finds_swallows_and_recordings_and_videos_are_read(way, tmp_path, lacking, meal):
-    python = os.environ.get("PYTHON_310", "python3.10") if way == "wheel" else sys.executable
+    version, variable = ("3.10", "PYTHON_310") if way == "wheel" else ("3.15", "PYTHON_315")
+    python = os.environ.get(variable, f"python{version}")
     if not shutil.which(python) or subprocess.run([python, "--version"], capture_output=True).returncode:
-        lacking("Install python3.10, or name it in PYTHON_310.")
+        lacking(f"Install python{version}, or name it in {variable}.")
     if way == "wheel":
         call(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
         (requirement,) = tmp_path.glob("*.whl")

@@ -12,8 +12,8 @@ def load_sdk() -> Any:
         import pyrealsense2
     except ModuleNotFoundError:
         raise UserError(
-            "The RealSense SDK is not installed. Run `pip install pyrealsense2`, or build librealsense with "
-            "its Python bindings where there is no wheel."
+            "The RealSense SDK is not installed. Run `pip install pyrealsense2`. Where that has no build, as for "
+            "Python 3.15, use Python 3.14, or build librealsense with its Python bindings."
         ) from None
     except ImportError as error:
         raise UserError(

@@ -178,7 +178,8 @@ def _centre_in_time(window: F32, flatness: F32, from_median: bool) -> None:
 
 @kernel
 def _means(window: F32) -> F32:
-    totals, counts = np.zeros_like(window[0]), np.zeros_like(window[0])
+    totals: F32 = np.zeros_like(window[0])
+    counts: F32 = np.zeros_like(window[0])
     for index in range(len(window)):
         seen = window[index] == window[index]
         totals += np.where(seen, window[index], _ZERO)

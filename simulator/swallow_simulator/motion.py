@@ -216,7 +216,7 @@ class Motion:
 
     def _chewing_bout(self) -> tuple[int, float]:
         """How many chews, and how far the jaw swings to one side."""
-        side = self._rng.choice([-1, 1])
+        side = int(self._rng.choice([-1, 1]))
         return int(self._rng.integers(3, 11)), side
 
     def _talking_bout(self) -> tuple[float, float]:

@@ -17,7 +17,7 @@ class HeldProp:
 
 def held_props(rng: np.random.Generator, *, fed: bool = False) -> dict[str, HeldProp]:
     """With `fed`, the spoon comes from a carer, who sits in front and to one side."""
-    side = rng.choice([-1, 1])
+    side = int(rng.choice([-1, 1]))
     width, length = rng.uniform(50, 80), rng.uniform(70, 115)
     cup = solid((width, length, width), round_ends=0.2).moved(offset=(0, -length / 2, width / 2))
     grip = _hand(rng, side).moved(rotation(yaw=60 * side), (side * (width / 2 + 12), -length / 2, width / 2))
@@ -29,7 +29,7 @@ def held_props(rng: np.random.Generator, *, fed: bool = False) -> dict[str, Held
     raised = {
         "cup": join([cup, grip]).moved(rotation(pitch=-rng.uniform(60, 105))),
         "spoon": join(spoon).moved(rotation(pitch=rng.uniform(-5, 20), yaw=side * rng.uniform(10, 70))),
-        "hand": _hand(rng, rng.choice([-1, 1])).moved(rotation(pitch=rng.uniform(0, 40), roll=rng.normal(0, 20))),
+        "hand": _hand(rng, int(rng.choice([-1, 1]))).moved(rotation(pitch=rng.uniform(0, 40), roll=rng.normal(0, 20))),
     }
     props = {
         name: HeldProp(mesh, np.array([side * rng.uniform(150, 420), rng.uniform(-520, -380), rng.uniform(0, 90)]))

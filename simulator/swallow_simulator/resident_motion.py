@@ -33,7 +33,8 @@ class ResidentMotion(Motion):
             lift_share = 1
         lift_mm = float(np.clip(habits.lift_mm * rng.uniform(0.85, 1.15), *resident.lift_range_mm)) * lift_share
         start_s, end_s = self._now_s, self._now_s + seconds
-        rise_s, hold_s = seconds * rng.uniform(0.18, 0.48), seconds * rng.uniform(0, 0.3) * rng.choice([0.5, 1, 1.2])
+        rise_s = seconds * rng.uniform(0.18, 0.48)
+        hold_s = seconds * rng.uniform(0, 0.3) * float(rng.choice([0.5, 1, 1.2]))
         if rng.random() < 0.2 * resident.hesitancy:  # A quick rise, and a long hold.
             rise_s, hold_s = seconds * rng.uniform(0.12, 0.22), seconds * rng.uniform(0.4, 0.6)
         span = slice(*np.searchsorted(self._times_s, [start_s, end_s]))

@@ -197,7 +197,7 @@ def test_the_pins_are_plain_and_cover_every_requirement_on_every_platform():
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = [Requirement(line) for line in lines if not line.startswith("#")]
     assert all(not pin.url and [spec.operator for spec in pin.specifier] == ["=="] for pin in pins)
-    for python, machine in itertools.product(("3.10", "3.11", "3.12", "3.13", "3.14"), ("x86_64", "aarch64")):
+    for python, machine in itertools.product(("3.10", "3.11", "3.12", "3.13", "3.14", "3.15"), ("x86_64", "aarch64")):
         platform = {"python_version": python, "python_full_version": f"{python}.4", "platform_machine": machine}
         versions = {pin.name: next(iter(pin.specifier)).version for pin in pins if holds(pin, platform)}
         for needed in map(Requirement, metadata.requires("swallowd")):

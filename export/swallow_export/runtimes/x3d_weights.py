@@ -109,7 +109,9 @@ class _Reader:
         scale = np.maximum(np.linalg.norm(weights, axis=1) / 2, abs(weights).max(axis=1)) / LENGTH + np.float32(1e-30)
         integers = np.rint(weights / scale[:, None]).astype(np.int16)
         by_pair = integers.reshape(-1, CHANNELS, weights.shape[1] // 2, 2).transpose(0, 2, 1, 3)
-        return Pointwise(by_pair.ravel(), scale.reshape(-1, CHANNELS), _padded(bias).reshape(-1, CHANNELS))
+        return Pointwise(
+            by_pair.ravel(), scale.astype(np.float32).reshape(-1, CHANNELS), _padded(bias).reshape(-1, CHANNELS)
+        )
 
     def _depthwise(self, name: str, channels: int, kernel: tuple[int, int, int]) -> Depthwise:
         weights, bias = self._folded(name)
@@ -126,7 +128,7 @@ class _Reader:
             self._get(f"{name}.1.{part}").reshape(len(weights))
             for part in ("weight", "bias", "running_mean", "running_var")
         )
-        gain = gain / np.sqrt(variance + np.float32(_EPSILON))
+        gain = np.asarray(gain / np.sqrt(variance + np.float32(_EPSILON)), np.float32)
         return weights.reshape(len(weights), -1) * gain[:, None], bias - mean * gain
 
     def _matrix(self, name: str, inputs: int) -> F32:

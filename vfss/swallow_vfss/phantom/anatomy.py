@@ -135,7 +135,7 @@ def _apron(rng: np.random.Generator, canvas: F32, mask: F32) -> None:
 def _belongings(rng: np.random.Generator, canvas: F32) -> None:
     """A coin for scale, an earring, streaks that look like contrast, a chair's frame, and a feeding tube."""
     if rng.random() < 0.3:
-        paint(canvas, ellipse(rng.choice([-45, 88]), rng.uniform(-30, 0), rng.uniform(4, 10), 10), 2)
+        paint(canvas, ellipse(int(rng.choice([-45, 88])), rng.uniform(-30, 0), rng.uniform(4, 10), 10), 2)
     if rng.random() < 0.15:
         paint(canvas, ellipse(rng.normal(0, 6), rng.normal(-62, 5), 3, 5), 0.5, rim=2)
     for _ in range(rng.poisson(0.5)):  # Calcified vessels, clips and stitches, which may lie over the airway.

@@ -59,7 +59,7 @@ class Swallowing:
         self._other_side, self._calcified = rng.normal(0, 3, 2), rng.uniform(0, 0.3) * (rng.random() < 0.6)
         enamel = rng.uniform(0.2, 0.9)
         self._teeth = [
-            (x, y, rng.choice([enamel, 2], p=[0.8, 0.2]))
+            (x, y, float(rng.choice([enamel, 2], p=[0.8, 0.2])))
             for x in range(56, 110, 9)
             for y in (-68, -54)
             if rng.random() < 0.7

@@ -51,7 +51,7 @@ class Tracker:
         )
         if step is None or agreeing.sum() < fewest or not 1 / _LARGEST_ZOOM < scale_of(step) < _LARGEST_ZOOM:
             return None
-        self._motion = to_frame @ np.vstack([step, [0, 0, 1]]) @ np.linalg.inv(self._to_frame)
+        self._motion = np.asarray(to_frame @ np.vstack([step, [0, 0, 1]]) @ np.linalg.inv(self._to_frame))
         return self._motion
 
     def _detail_of(self, frame: Normalised, to_frame: Matrix) -> U8:
