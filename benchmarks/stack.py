@@ -3,9 +3,11 @@
 Usage: python benchmarks/stack.py [ROUNDS]
 
 All take the same prepared 640x480 frames through the SDK's software device, and decide five times a second. They
-take turns. The daemon runs in real time, and its camera process counts too, with the stand-in that feeds the SDK.
+take turns. The daemon runs in real time, in a clean environment. Its camera process counts too, less the
+thread that feeds the SDK in the camera's place.
 """
 
+import os
 import signal
 import subprocess
 import sys
@@ -70,7 +72,8 @@ def baseline(frames, networks):
 
 def cpu_s(process):
     """To the nanosecond, where the usual count is in ticks."""
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat")) / 1e9
+    threads = [one for one in Path(f"/proc/{process.pid}/task").iterdir() if (one / "comm").read_text() != "feeder\n"]
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
 
 def daemon(stage, state, **keys):
@@ -108,6 +111,8 @@ def help_s():
 
 def main(folder, rounds):
     torch.set_num_threads(1)
+    for name in set(os.environ) - {"PATH", "HOME"}:
+        del os.environ[name]
     stages = {}
     for name, script, act in (("eating", "meal", dine(3)), ("empty", "empty", None)):
         (folder / name).mkdir()

@@ -35,7 +35,6 @@ Conditions = Literal["paper", "hard", "home"]
 _HAND_HELD = {"empty": 0.5, "distractions": 0.12}
 _ASIDE_SHARES = (1, 1, 1, 0.85, -1, -0.85, 0.6, 0.3, 0)  # Of the first choice, at each try.
 _GOOD_VIEW_SHARE = 0.9
-_PASSING = rotation(yaw=90)
 _HIPS = np.array([0, -480, -80])
 # Each lens with its minimum range in millimetres, and how often it is drawn.
 _LENSES = [
@@ -245,7 +244,7 @@ class Simulation(Source):
         sensor.start(walls, self._furniture, view, -view @ position)
         if self._passer_z and abs(self._passer_x[index]) < 3000:
             walking = np.array([self._passer_x[index], 330, self._passer_z])
-            sensor.draw(person.head.mesh, view @ _PASSING, view @ (walking - position))
+            sensor.draw(person.head.mesh, view @ rotation(yaw=90), view @ (walking - position))
         if curves["away"][index] > 0.99:
             return self._frame(index, sensor), Truth(np.zeros(3), 0, present=False)
 

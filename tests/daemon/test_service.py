@@ -5,6 +5,7 @@ import resource
 import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -140,3 +141,9 @@ def test_the_watchdog_is_fed_until_the_pipeline_hangs(stage, tmp_path):
             systemd.settimeout(2)
             with pytest.raises(TimeoutError):
                 systemd.recv(99)
+
+
+def test_importing_the_service_runs_no_kernel():
+    """One that ran would load SciPy's BLAS, which takes 30 MB, before the service can keep it out."""
+    script = "import sys, swallow_daemon.service; assert 'scipy.linalg' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

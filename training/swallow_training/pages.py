@@ -4,6 +4,6 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
 def templates_in(package: str) -> Environment:
-    """They may extend `report.html`."""
+    """They may extend `page.html`."""
     loaders = [PackageLoader(name, ".") for name in (package, "swallow_training")]
     return Environment(loader=ChoiceLoader(loaders), autoescape=True, undefined=StrictUndefined)

@@ -63,7 +63,7 @@ def _score(targets: NDArray[Any], shares: NDArray[Any], groups: list[str]) -> Le
     group_of = np.array([names.index(group) for group in groups])
     truth, answer, indices = group_of[targets], group_of[shares.argmax(axis=1)], range(len(names))
     precision, recall, f1, count = metrics.precision_recall_fscore_support(
-        truth, answer, labels=indices, zero_division=np.nan
+        truth, answer, labels=indices, average=None, zero_division=np.nan
     )
     classes = []
     for index, name in enumerate(names):
