@@ -17,7 +17,7 @@ from swallow_vfss.phantom.saving import save_frames
 from swallow_vfss.phantom.study import Phantom
 
 ROOT, RELEASED = Path(__file__).parents[1], "30baf7e"
-SEEDS, SECONDS = (750_000, 750_001, 750_002), 40
+SEEDS, SECONDS = (750_000, 750_001, 750_002), 120
 SWALLOWD = {"0.1.0": "swallow_daemon.cli", "Now": "swallowd.cli"}
 
 

@@ -72,14 +72,14 @@ class Frame:
 
     @property
     def sampled_rows(self) -> NDArray[np.uint16]:
-        return self.depth[:: max(self.camera.height // _SAMPLED_ROWS, 1)]
+        return np.ascontiguousarray(self.depth[:: max(self.camera.height // _SAMPLED_ROWS, 1)])
 
     @property
     def fingerprint(self) -> int:
         """Noise makes any two real frames differ, so one that comes again is stale."""
         if self.first_fingerprint is not None:
             return self.first_fingerprint
-        return zlib.crc32(np.ascontiguousarray(self.sampled_rows).data)
+        return zlib.crc32(self.sampled_rows.data)
 
 
 class Source(ABC):

@@ -12,6 +12,7 @@ from swallow_vfss.model import Settings
 from swallow_vfss.study import Picture
 
 _SAMPLES_PX = 160
+_BLURRED_BELOW = 0.75
 _DIFFERS, _CONTENT_SHARE = 0.04, 0.2  # A caption fills less of a border's row than this.
 
 
@@ -49,7 +50,7 @@ class Normaliser:
     """For one study. A mirrored or inverted copy of it gives the same pictures."""
 
     def __init__(self, settings: Settings) -> None:
-        self._side = settings.work_px
+        self._side, self._version = settings.work_px, settings.version
         self._clahe = cv2.createCLAHE(settings.clahe_clip, (settings.clahe_tiles,) * 2)
         self._turn: tuple[bool, bool] | None = None
 
@@ -58,8 +59,7 @@ class Normaliser:
         left, top, right, bottom = box = _content(frame)
         scale = self._side / max(right - left, bottom - top)
         size = max(round((right - left) * scale), 16), max(round((bottom - top) * scale), 16)
-        method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-        small = cv2.resize(frame[top:bottom, left:right], size, interpolation=method).astype(np.float32)
+        small = self._resized(frame[top:bottom, left:right], size, scale).astype(np.float32)
         sample = np.sort(cv2.resize(small, (64, 64), interpolation=cv2.INTER_AREA), axis=None)
         low, high = float(sample[8]), float(sample[-9])
         if self._turn is None and high > low:
@@ -71,6 +71,14 @@ class Normaliser:
         levels = (high - small if inverted else small - low) * np.float32(255 / max(high - low, 1e-6))
         picture = cv2.convertScaleAbs(np.maximum(levels[:, ::-1] if mirrored else levels, 0))
         return Normalised(np.asarray(self._clahe.apply(picture), np.uint8), high - low, box, mirrored, frame.shape)
+
+    def _resized(self, part: Picture, size: tuple[int, int], scale: float) -> Picture:
+        if self._version == 1 or scale > _BLURRED_BELOW:
+            return cv2.resize(part, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+        # This is nearly the mean over each new pixel, in a fraction of the time.
+        across = int(1 / scale) | 1
+        soft = cv2.blur(part, (across, across)) if across > 1 else cv2.GaussianBlur(part, (3, 3), 0.4 / scale)
+        return cv2.resize(soft, size)
 
 
 def _content(frame: Picture) -> tuple[int, int, int, int]:

@@ -13,12 +13,11 @@ import numpy as np
 from swallow_export.model.card import Reality
 from swallow_export.model.folder import CARD, FINDER
 from swallow_export.runtimes import RuntimeName, open_runtime
-from swallow_kernels.jit import U8
 from swallow_vfss.model import BUNDLED, Model, Settings
-from swallow_vfss.regions.change import Layers, is_still
+from swallow_vfss.regions.change import Layers, Scorer
 from swallow_vfss.regions.following import follow
 from swallow_vfss.regions.region import Region
-from swallow_vfss.spine import Roi, as_input
+from swallow_vfss.spine import Roi
 from swallow_vfss.study import Study
 
 Call = Literal["positive", "negative", "unreadable"]
@@ -27,7 +26,6 @@ _SHORTEST_S = 1.0
 _FOUND_TO_CLEAR, _FOUND_TO_FLAG = 0.9, 0.3  # Of the exposed frames. To call a study negative, nearly all must be read.
 _EXPOSED = 0.1  # Of the usual contrast. Below it, the beam is off.
 _SAME_PEAK_S = 0.1
-_STILL_LOG_ODDS = -20.0
 
 
 @dataclass(frozen=True)
@@ -75,13 +73,13 @@ class Reader:
 
     def read(self, study: Study, on_frame: Callable[[Seen], object] | None = None) -> Reading:
         settings = self.model.card.settings
-        layers = Layers(settings, study.fps)
+        layers, scorer = Layers(settings, study.fps), Scorer(self.runtime)
         regions = follow(enumerate(study.frames()), study.fps, self._unet, settings, skip=True, show=bool(on_frame))
         scores, rois, contrasts = list[float | None](), list[Roi | None](), list[float]()
         all_log_odds, log_odds = [], -math.inf
         for region in layers.in_turn(regions):
             if not region.repeated:
-                log_odds = self._log_odds(layers.of(region)) if region.roi else -math.inf
+                log_odds = scorer.log_odds(layers.of(region)) if region.roi else -math.inf
             score = round(0.5 + 0.5 * math.tanh(log_odds / 2), 4) if region.roi else None
             all_log_odds.append(log_odds)
             scores.append(score)
@@ -95,9 +93,6 @@ class Reader:
         call, detail = _call(sum(score is not None for score in scores), int(exposed.sum()), study.fps, bool(peaks))
         validated = self.model.commissioned(study.reality, self.runtime.precision)
         return Reading(study.fps, study.reality, validated, scores, rois, peaks * (call != "unreadable"), call, detail)
-
-    def _log_odds(self, layers: U8) -> float:
-        return _STILL_LOG_ODDS if is_still(layers) else float(self.runtime(as_input(layers))[0])
 
 
 def shared_reader(folder: Path | None, runtime: RuntimeName) -> Reader:

@@ -47,7 +47,9 @@ class RecordingWriter:
         self._farthest = min(round(exact_to_mm / camera.unit_mm), 65535)
         self._background = min(2 * self._farthest, 65535)
         self._planes = np.empty((2, camera.height, camera.width), np.uint8)
-        self._compressor = zstandard.ZstdCompressor(level=1)
+        # Noise has only chance repeats, which save no room and triple the time to read.
+        few_repeats = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6)
+        self._compressor = zstandard.ZstdCompressor(compression_params=few_repeats)
         self._file = path.open("xb")
         # A chunk for each frame, because chunks have checksums.
         self._writer = Writer(self._file, chunk_size=1, compression=CompressionType.NONE, index_types=IndexType.NONE)
