@@ -65,7 +65,7 @@ RECIPES = {
         architecture="x3d-compact",
         settings=_SEVEN_FRAMES,
         schedule=Schedule(epochs=50, steps=600, batch=48, learning_rate=3e-3, weight_decay=0.05, muon=True),
-        sequence_schedule=Schedule(epochs=9, steps=600, batch=96, learning_rate=5e-3, weight_decay=0.2, muon=True),
+        sequence_schedule=Schedule(epochs=9, steps=500, batch=32, learning_rate=5e-3, weight_decay=0.2, muon=True),
     ),
     "paper": Recipe(
         examples="clips",
