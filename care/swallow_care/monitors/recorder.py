@@ -82,7 +82,8 @@ class Recorder:
     @property
     def catching_up(self) -> bool:
         """Whether a monitor that answers has stored messages that are not in the records yet."""
-        return any(one.state in ("starting", "behind") for one in self.connections.values())
+        # The latest heartbeat always waits in the inbox.
+        return any(one.state in ("starting", "behind") or one.waiting > 1 for one in self.connections.values())
 
     def finished_with(self, end_seq: int) -> bool:
         """Whether its own monitor's stream has ended at this message, and all that followed is published."""

@@ -35,6 +35,7 @@ SCHEDULES: dict[Size, tuple[Schedule, Schedule]] = {
 }
 """The U-Net's and the Xception's."""
 
+_FROM_A_MODEL = {"epochs": 3, "steps": 200, "learning_rate": 3e-4}  # A site's few studies must not undo what it knows.
 _SPINELESS_SHARE = 0.25  # Of the number of studies.
 
 
@@ -69,7 +70,8 @@ def train(job: Job, place: Ranks) -> None:
     lender = None if any(case.masked_frames() for case in parts[0]) else lender
     identity = [settings, job.seed, job.base and job.base.id, job.imagenet]
     identity += [(case.person, case.digest, case.masked_frames(), sorted(case.positives())) for case in job.cases]
-    schedules = [schedule.model_copy(update=job.changes) for schedule in SCHEDULES[job.size]]
+    changes = (_FROM_A_MODEL if job.base else {}) | job.changes
+    schedules = [schedule.model_copy(update=changes) for schedule in SCHEDULES[job.size]]
     checkpoints = [checkpoint_path(job.cache, [identity, schedules[: count + 1]]) for count in range(2)]
 
     def masks() -> tuple[NDArray[Any], NDArray[Any]]:
