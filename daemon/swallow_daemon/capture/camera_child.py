@@ -1,5 +1,6 @@
 """The daemon's end of the camera's process. `camera_process` describes what the two say to each other."""
 
+import ctypes
 import json
 import mmap
 import os
@@ -12,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
+_CLOSE_ON_EXEC = 1
+
 
 class CameraChild:
     def __init__(self, command: Sequence[str], request: dict[str, Any], slots: int) -> None:
-        # Shared memory without a name goes with the last process that holds it, however they end.
-        memory, shape = os.memfd_create("swallowd-frames"), (slots, request["height"], request["width"])
+        memory, shape = _shared_memory(), (slots, request["height"], request["width"])
         try:
             os.ftruncate(memory, 2 * int(np.prod(shape)))
             self.slots = np.frombuffer(mmap.mmap(memory, 0), np.uint16).reshape(shape)
@@ -60,3 +62,14 @@ class CameraChild:
         # A process that is stuck in the kernel's USB code may not die at once.
         with self._stdin, self._stdout, suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
+
+
+def _shared_memory() -> int:
+    """It has no name, so it goes with the last process that holds it, however they end.
+
+    Portable builds of Python lack `os.memfd_create`.
+    """
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"swallowd-frames", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "There is no memory to share with the camera's process")
+    return descriptor

@@ -23,7 +23,7 @@ _RESIDENT = "a resident's record"
 def listing(request: Request) -> HttpResponse:
     history.note(request.who, "viewed", "the list of residents")
     everyone, models = residents.everyone(), _models_in_use(request)
-    standings = {one.id: count_checks.standing(one, models, request.now_s) for one in everyone}
+    standings = count_checks.standings(everyone, models, request.now_s)
     return request.page("residents.html", residents=everyone, standings=standings)
 
 
