@@ -99,6 +99,7 @@ class _Eyes:
 
     detail = preprocessor = activity = None
     windows_shed = 0
+    windows_due_s = None
     delivery = SimpleNamespace(bad_frame=False, interrupt=lambda: None)
 
     def __init__(self, on_window):
