@@ -28,7 +28,7 @@ def meals_csv(meals: Iterable[Meal], local: LocalTime) -> bytes:
 
 
 def _figure(name: str) -> Callable[[Meal], object]:
-    return lambda meal: meal.known_figures[name]
+    return lambda meal: meal.known_figures[name] if meal.by_hand else getattr(meal, name)
 
 
 def table_csv(rows: Iterable[Iterable[object]]) -> bytes:
