@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from helpers import SWALLOWD, Daemon, connected, write_config
 from swallow_core.detection.events import Detection
 from swallow_core.labels.matching import match
+from swallow_daemon.messages import EVENTS
 from swallow_simulator.scene import Scene, Simulation
 from swallow_training.tables import table
 
@@ -35,9 +36,9 @@ def main(seconds="600", seed="700001", conditions="paper"):
         while stream_s < seconds:
             message = json.loads(subscriber.recv_multipart()[1])
             now_s = time.monotonic()
-            if message["type"] != "status":
+            if message["type"] in EVENTS:
                 heard_s[Detection(message["start_s"], message["end_s"], message["kind"], 0)] = now_s
-            elif stream_s := message["stream_s"]:
+            elif message["type"] == "status" and (stream_s := message["stream_s"]):
                 # The promptest status dates the stream's start to within the time that one frame takes.
                 origin_s = min(origin_s, now_s - stream_s)
                 peak_bytes = max(peak_bytes, sum(p.memory_info().rss for p in (process, *process.children())))

@@ -1,5 +1,6 @@
 """The home's process: the recorder, the hourly upkeep, and the HTTP server."""
 
+import gc
 import logging
 import math
 import os
@@ -51,6 +52,7 @@ class Home:
         self._routes = probe_routes(Metrics(self.recorder, notifier).registry, self._health)
         self._routes += relay_routes(self._application.respond)
         self._http: HttpServer | None = None
+        gc.freeze()  # A page that makes many objects would otherwise wait while all of Django is searched for garbage.
         threading.Thread(target=self._keep_up, name="upkeep", daemon=True).start()
 
     def serve(self, config: SiteConfig, listener: socket.socket | None = None) -> str:

@@ -57,7 +57,11 @@ def referral_csv(resident: Resident, days: int, now_s: float, local: LocalTime) 
 
 
 def _meals(resident: Resident, since_s: float) -> list[Meal]:
-    return list(resident.meal_set.filter(start_s__gte=since_s).prefetch_related("monitor").order_by("start_s"))
+    meals = list(resident.meal_set.filter(start_s__gte=since_s).order_by("start_s"))
+    monitors = Monitor.objects.in_bulk({meal.monitor_id for meal in meals})
+    for meal in meals:  # prefetch_related takes as long as the rest of a year's report.
+        meal.monitor = monitors.get(meal.monitor_id)
+    return meals
 
 
 def _start_of_period(days: int, now_s: float, local: LocalTime) -> float:
