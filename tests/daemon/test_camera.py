@@ -70,6 +70,23 @@ def test_frames_come_in_batches_that_end_as_a_window_falls_due_and_keep_their_pi
     assert [number for _, number, _ in held] == sorted({number for _, number, _ in held})
 
 
+def test_batches_do_not_make_a_short_gap_look_like_a_long_one(rs, tmp_path):
+    source = camera(tmp_path)
+    source.lends, source.windows = 60, (0.2, 0.1)
+    (tmp_path / "fault").write_text("bursts")
+    with closing(source.frames()) as frames:
+        times_s = [
+            (frame.time_s, steady_s() - source._origin_s, frame.give_back()) for frame in itertools.islice(frames, 40)
+        ]
+    waits_s = [
+        came_s - time_s
+        for (before_s, *_), (time_s, came_s, _) in itertools.pairwise(times_s)
+        if time_s - before_s > 0.3
+    ]
+    assert len(waits_s) > 4
+    assert np.median(waits_s) < 0.02
+
+
 def test_the_sdks_playback_comes_through_too(rs, tmp_path):
     depths = np.random.default_rng(0).integers(0, 999, (60, 48, 64)).astype(np.uint16)
     record_db3(tmp_path / "a.db3", depths)

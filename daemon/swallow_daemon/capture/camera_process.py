@@ -176,7 +176,7 @@ class _Streamer:
         self._say = say
         self._pace = Pace()
         self._batch: list[dict[str, object]] = []
-        self._due_s = self._orders_due_s = 0.0
+        self._kept_s = self._due_s = self._orders_due_s = 0.0
         self._unread = b""
         os.set_blocking(0, False)
 
@@ -187,7 +187,7 @@ class _Streamer:
             sensor.set_notifications_callback(lambda notice: say(notice=notice.get_description()))
         camera = describe(rs, profile)
         say(camera=asdict(camera), facts={**_facts(rs, device), "sdk": rs.__version__})
-        lost, skipped, last_number, sent_s = 0, 0, None, 0.0
+        lost, skipped, last_number = 0, 0, None
         estimate, counter = LossEstimate(camera.fps), rs.frame_metadata_value.frame_counter
         while True:
             wait_s = min(self._due_s + _LATE_S - steady_s(), _WAIT_S) if self._batch else _WAIT_S
@@ -206,13 +206,13 @@ class _Streamer:
                 lost += max(step - 1, 0)
                 if not counted_by_camera:
                     lost += estimate.lost_before(arrived_s, max(step, 1))
-                if self._pace.doze and step > 0 and arrived_s - sent_s < self._pace.every_s:
+                if self._pace.doze and step > 0 and arrived_s - self._kept_s < self._pace.every_s:
                     skipped += 1
                 elif self._full:
                     lost += 1
                 else:
                     self._keep(depth, arrived_s, lost=lost, skipped=skipped, counter_reset=step < 0)
-                    lost, skipped, sent_s = 0, 0, arrived_s
+                    lost = skipped = 0
             if arrived_s >= self._due_s:
                 self._hand_over()
 
@@ -224,7 +224,9 @@ class _Streamer:
     def _keep(self, depth: Any, arrived_s: float, **facts: object) -> None:
         if not self._batch:
             every_s, from_s, doze = self._pace
-            self._due_s = arrived_s + ((from_s - arrived_s) % every_s if every_s and not doze else 0)
+            # From the frame before, so that one which ends a gap waits no longer.
+            self._due_s = self._kept_s + ((from_s - self._kept_s) % every_s if every_s and not doze else 0)
+        self._kept_s = arrived_s
         slot = heapq.heappop(self._free)
         self._not_taken += 1
         self._slots[slot] = np.asarray(depth.get_data())

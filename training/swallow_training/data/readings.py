@@ -32,12 +32,8 @@ class Reading:
 
 
 def read_tracks(tracks: Sequence[Track], network: bytes, settings: Settings, passes: int) -> list[Reading]:
-    """A track is read plainly, or at another pace and every second time mirrored. With one pass, tracks take turns."""
-    jobs = [
-        (index, track, number if passes > 1 else index % 3)
-        for index, track in enumerate(tracks)
-        for number in range(passes)
-    ]
+    """The first pass is plain. Later ones have another pace, and every second one is mirrored."""
+    jobs = [(index, track, number) for index, track in enumerate(tracks) for number in range(passes)]
     chunks = [jobs[start : start + _TRACKS_A_JOB] for start in range(0, len(jobs), _TRACKS_A_JOB)]
     return [reading for done in each(partial(_read_all, network, settings), chunks, "Reading") for reading in done]
 

@@ -37,7 +37,6 @@ _PAPER_SWALLOW_S = 1.25
 _STEPS_A_RESIDENT, _MOST_RESIDENTS = 10, 120
 _RECORDED_REPEATS = 3  # Where simulated people outnumber them.
 _READ_MINUTES, _READ_PASSES = 200, (2, 6)  # Little video is read at more paces.
-_READ_ONCE_FROM_MINUTES = 1500
 
 
 @dataclass(frozen=True)
@@ -179,7 +178,7 @@ def _train_sequence(
     assert schedule
     timelines = training if validation is training else training + validation
     minutes = sum(timeline.track.duration_s for timeline in timelines) / 60
-    passes = 1 if minutes >= _READ_ONCE_FROM_MINUTES else int(np.clip(_READ_MINUTES / minutes, *_READ_PASSES))
+    passes = int(np.clip(_READ_MINUTES / minutes, *_READ_PASSES))
     readings = read_tracks([timeline.track for timeline in timelines], network, settings, passes)
     held_out = [reading for reading in readings if reading.track >= len(training)]
     taught = [reading for reading in readings if reading.track < len(training)]
