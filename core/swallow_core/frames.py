@@ -16,6 +16,7 @@ Input = Literal["live", "recording", "simulated"]
 MAX_SIDE_PX = 4096
 
 _SAMPLED_ROWS = 20
+_RATE_SLACK = 0.05  # 29.97 frames a second are twice 15.
 _USABLE_DISPARITY_PX = 110  # A D400 searches 126, and in practice stops a little short.
 
 
@@ -51,6 +52,15 @@ class Camera:
         """A RealSense reads nothing nearer than this."""
         return self.focal_px * self.baseline_mm / _USABLE_DISPARITY_PX
 
+    def stride(self, enough_fps: float | None) -> int:
+        """One frame in so many gives that rate or more."""
+        return max(int(self.fps / enough_fps + _RATE_SLACK), 1) if enough_fps else 1
+
+    def shortest_gap_s(self, enough_fps: float | None) -> float:
+        """A frame that comes sooner than this after the last one used is not needed for that rate."""
+        stride = self.stride(enough_fps)
+        return (stride - 0.5) / self.fps if stride > 1 else 0
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -62,7 +72,7 @@ class Frame:
     lost: int = 0
     """Frames that the source knows to be missing just before this one."""
     skipped: int = 0
-    """Those that it left out on purpose, because nobody was there."""
+    """Those that it left out on purpose, because nobody needed them."""
     restarted: bool = False
     """It is the first since the stream was started again, or since a loop started over."""
     first_fingerprint: int | None = None
@@ -72,14 +82,14 @@ class Frame:
 
     @property
     def sampled_rows(self) -> NDArray[np.uint16]:
-        return np.ascontiguousarray(self.depth[:: max(self.camera.height // _SAMPLED_ROWS, 1)])
+        return self.depth[:: max(self.camera.height // _SAMPLED_ROWS, 1)]
 
     @property
     def fingerprint(self) -> int:
         """Noise makes any two real frames differ, so one that comes again is stale."""
         if self.first_fingerprint is not None:
             return self.first_fingerprint
-        return zlib.crc32(self.sampled_rows.data)
+        return zlib.crc32(self.sampled_rows.tobytes())
 
 
 class Source(ABC):

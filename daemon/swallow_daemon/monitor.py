@@ -9,7 +9,9 @@ from pathlib import Path
 from swallow_core.detection.events import Detection, Scores
 from swallow_core.frames import Frame, Input
 from swallow_core.preprocessing.crops import MAX_GAP_S, Crop
+from swallow_core.preprocessing.preprocessor import LOOK_EVERY_S
 from swallow_core.stopwatch import Stopwatch
+from swallow_daemon.capture.live import Demand
 from swallow_daemon.chewing import ChewCounter
 from swallow_daemon.clock import Clock, Moment
 from swallow_daemon.messages import CHEWS, EMPTY_SEAT_S, SCHEMA, Message, State
@@ -87,9 +89,11 @@ class Monitor:
         return self.state == "paused" and not self.not_recording
 
     @property
-    def dozing(self) -> bool:
+    def demand(self) -> Demand:
         preprocessor = self.pipeline.preprocessor
-        return self.paused or bool(self.state == "no_subject" and preprocessor and preprocessor.dozing)
+        if self.paused or (self.state == "no_subject" and preprocessor and preprocessor.dozing):
+            return Demand(LOOK_EVERY_S)
+        return Demand(preprocessor.shortest_gap_s if preprocessor else 0, self.pipeline.windows_due_s)
 
     def start(self, last_status: Message | None = None) -> list[Message]:
         """A pause that `last_status` shows goes on."""

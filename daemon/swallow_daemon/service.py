@@ -18,7 +18,7 @@ from swallow_core.frames import Frame
 from swallow_daemon import state_folder
 from swallow_daemon.capture.frame_ring import FrameRing
 from swallow_daemon.capture.intake import Intake
-from swallow_daemon.capture.live import LiveSource
+from swallow_daemon.capture.live import Demand, LiveSource
 from swallow_daemon.clock import STOPPED_S, Moment
 from swallow_daemon.config import Config, load_config
 from swallow_daemon.home_link.commands import Commands
@@ -185,9 +185,9 @@ class Service:
             return monitor.frame_overdue() if intake.overdue else []
         # Skipping a window loses less than dropping a frame, which the filters need.
         messages = monitor.step(frame, shed=len(intake.ring) > intake.ring.capacity // 2)
-        # An observer's marks are timed by the latest frame.
-        windows = None if self._commands.set_up.recording_now else monitor.pipeline.windows_due_s
-        intake.report(dozing=monitor.dozing, bad_frame=monitor.checked.delivery.bad_frame, windows=windows)
+        # A volunteer's recording keeps every frame, and an observer's marks are timed by the latest.
+        demand = Demand() if self._commands.set_up.recording_now else monitor.demand
+        intake.report(demand, bad_frame=monitor.checked.delivery.bad_frame)
         self._commands.on_frame(frame, messages)
         return messages
 

@@ -58,28 +58,3 @@ def crop_depth(
             seen_here = np.int32(seen_here + is_seen)
         total += int(seen_here)
     return total
-
-
-@kernel
-def thumbnail(depth: U16, rows: I32, columns: I32, unit_mm: float, out_mm: F32) -> None:
-    """Reduce each 2 by 2 of the pixels at `rows` by `columns` to its nearest surface, in millimetres.
-
-    Zero means no reading, and -1 outside the frame.
-    """
-    height, width = depth.shape
-    for y in range(out_mm.shape[0]):
-        for x in range(out_mm.shape[1]):
-            top, bottom, left, right = rows[2 * y], rows[2 * y + 1], columns[2 * x], columns[2 * x + 1]
-            if top < 0 or left < 0 or bottom >= height or right >= width:
-                out_mm[y, x] = -1
-                continue
-            four = (depth[top, left], depth[top, right], depth[bottom, left], depth[bottom, right])
-            nearest = 65536
-            for value in four:
-                nearest = min(nearest, int(value) if value else 65536)
-            total = count = 0
-            for value in four:
-                if 0 < value < nearest * 1.1:
-                    total += int(value)
-                    count += 1
-            out_mm[y, x] = total * unit_mm / max(count, 1)

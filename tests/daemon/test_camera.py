@@ -16,6 +16,7 @@ from staging import Stage, gone, hearing, prepare_frames
 from swallow_core.errors import UserError
 from swallow_daemon.capture.camera import RealSense
 from swallow_daemon.capture.camera_process import LossEstimate, start_camera
+from swallow_daemon.capture.live import Demand
 from swallow_daemon.capture.recovery import Recovery
 from swallow_daemon.clock import steady_s
 from swallow_simulator.scene import Scene, Simulation
@@ -56,7 +57,7 @@ def test_frames_come_whole_through_shared_memory_and_losses_are_counted(rs, tmp_
 
 def test_frames_come_in_batches_that_end_as_a_window_falls_due_and_keep_their_pixels_while_on_loan(rs, tmp_path):
     source, held = camera(tmp_path), []
-    source.lends, source.windows = 60, (0.2, 0.1)
+    source.lends, source.demand = 60, Demand(windows=(0.2, 0.1))
     with closing(source.frames()) as frames:
         for frame in itertools.islice(frames, 150):
             held.append((frame, int(frame.depth[0, 0]), steady_s() - source._origin_s))
@@ -72,7 +73,7 @@ def test_frames_come_in_batches_that_end_as_a_window_falls_due_and_keep_their_pi
 
 def test_batches_do_not_make_a_short_gap_look_like_a_long_one(rs, tmp_path):
     source = camera(tmp_path)
-    source.lends, source.windows = 60, (0.2, 0.1)
+    source.lends, source.demand = 60, Demand(windows=(0.2, 0.1))
     (tmp_path / "fault").write_text("bursts")
     with closing(source.frames()) as frames:
         times_s = [
@@ -201,7 +202,7 @@ def test_an_empty_chair_is_looked_at_five_times_a_second_and_no_swallow_is_lost_
         assert "camera_fault" not in [message.get("state") for message in daemon.stored()[2:]]
     (tmp_path / "alone").mkdir()
     source = camera(tmp_path / "alone")
-    source.may_doze = True
+    source.demand = Demand(0.19)
     with closing(source.frames()) as frames:
         dozed = list(itertools.islice(frames, 8))[3:]
     assert min(np.diff([frame.time_s for frame in dozed])) >= 0.19

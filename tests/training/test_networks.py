@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch import nn
 
+from swallow_core.detection import sequence
 from swallow_core.errors import UserError
 from swallow_export.model.card import NetworkSpec
 from swallow_export.model.folder import NETWORK, Model
@@ -17,6 +18,7 @@ from swallow_training.fitting.onnx_export import load_weights, to_onnx
 from swallow_training.fitting.window_task import split_outputs
 from swallow_training.networks import build_network
 from swallow_training.networks.depthwise import Depthwise
+from swallow_training.networks.sequence import SequenceNetwork
 
 
 def build(architecture, activation="relu", size_px=32):
@@ -107,3 +109,9 @@ def test_an_explanation_adds_up_to_the_score_that_it_explains():
     odds = split_outputs(logits).swallowing.logsumexp(1)
     parts = attribute(network, inputs, lambda outputs: split_outputs(outputs).swallowing[0].logsumexp(0))
     assert parts.sum() == pytest.approx((odds[0] - odds[1]).item(), rel=0.1)
+
+
+def test_the_sequence_model_gives_the_newest_step_alike_from_a_short_history_and_a_long_one():
+    torch.manual_seed(0)
+    network, history = SequenceNetwork(7).eval(), torch.randn(2, sequence.input_shape(7)[1], sequence.STEPS + 5)
+    assert torch.allclose(network(history[..., 5:]), network(history)[..., -1:], atol=1e-5)

@@ -1,5 +1,6 @@
 """From a frame in any size, range, polarity and border to the picture that both networks are shown."""
 
+import statistics
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,8 +69,11 @@ class Normaliser:
             inverted, lean = bool((centred**3).sum() > 0), centred.sum(axis=0) @ np.linspace(-1, 1, size[0])
             self._turn = inverted, bool((lean > 0) == inverted)
         inverted, mirrored = self._turn or (False, False)
-        levels = (high - small if inverted else small - low) * np.float32(255 / max(high - low, 1e-6))
-        picture = cv2.convertScaleAbs(np.maximum(levels[:, ::-1] if mirrored else levels, 0))
+        # In place, since a new array of this size costs more than the sum.
+        levels = np.subtract(high, small, out=small) if inverted else np.subtract(small, low, out=small)
+        levels *= np.float32(255 / max(high - low, 1e-6))
+        picture = cv2.convertScaleAbs(cv2.threshold(levels, 0, 0, cv2.THRESH_TOZERO, levels)[1])
+        picture = cv2.flip(picture, 1) if mirrored else picture
         return Normalised(np.asarray(self._clahe.apply(picture), np.uint8), high - low, box, mirrored, frame.shape)
 
     def _resized(self, part: Picture, size: tuple[int, int], scale: float) -> Picture:
@@ -85,9 +89,10 @@ def _content(frame: Picture) -> tuple[int, int, int, int]:
     """Without the borders that have the corners' colour."""
     height, width = frame.shape
     small = cv2.resize(frame, (_SAMPLES_PX, _SAMPLES_PX)).astype(np.float32)
-    corner = np.median(small[:: _SAMPLES_PX - 1, :: _SAMPLES_PX - 1])
-    differs = np.abs(small - corner) > _DIFFERS * np.ptp(small)
-    columns, rows = (np.flatnonzero(differs.mean(axis) > _CONTENT_SHARE) for axis in (0, 1))
+    corner = statistics.median(small[:: _SAMPLES_PX - 1, :: _SAMPLES_PX - 1].ravel().tolist())
+    differs = (np.abs(small - corner) > _DIFFERS * np.ptp(small)).view(np.uint8)
+    counts = (cv2.reduce(differs, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S) for axis in (0, 1))
+    columns, rows = (np.flatnonzero(count > _CONTENT_SHARE * _SAMPLES_PX) for count in counts)
     if min(columns.size, rows.size) < _SAMPLES_PX / 6:
         return 0, 0, width, height
     (left, right), (top, bottom) = (

@@ -9,7 +9,7 @@ import numpy as np
 
 from swallow_core.preprocessing.finder import Network
 from swallow_kernels.jit import F32, U8
-from swallow_vfss.affine import Matrix, moved, placed, scale_of, warped
+from swallow_vfss.affine import Matrix, inverse, moved, placed, scale_of, warped
 from swallow_vfss.model import Settings
 from swallow_vfss.normalising import Normalised, squared
 
@@ -77,14 +77,19 @@ def find_spine(frame: Normalised, network: Network, settings: Settings) -> Spine
 
 def cut_matrix(frame: Normalised, roi: Roi, side_px: int) -> Matrix:
     """From the pixels of a cut-out to those of the normalised picture."""
-    x, y, side = roi.moved_by(np.linalg.inv(frame.matrix))
+    x, y, side = roi.moved_by(inverse(frame.matrix))
     return placed(x - side / 2, y - side / 2, side / side_px)
 
 
-def cut_out(frame: Normalised, roi: Roi, side_px: int, *, bright_bolus: bool, beyond: int = 128) -> U8:
-    """With the bolus dark. `beyond` is the grey outside the picture."""
-    matrix = cut_matrix(frame, roi, side_px)
-    picture = 255 - frame.picture if bright_bolus else frame.picture
-    if (step := scale_of(matrix)) > 1.3:
-        picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), step / 2.5), np.uint8)
-    return warped(picture, matrix, (side_px, side_px), beyond)
+class Cutter:
+    """Cuts a square out of a frame, with the bolus dark."""
+
+    def __init__(self, frame: Normalised, roi: Roi, side_px: int, *, bright_bolus: bool) -> None:
+        self.matrix, self._shape = cut_matrix(frame, roi, side_px), (side_px, side_px)
+        self._picture = 255 - frame.picture if bright_bolus else frame.picture
+        if (step := scale_of(self.matrix)) > 1.3:
+            self._picture = np.asarray(cv2.GaussianBlur(self._picture, (0, 0), step / 2.5), np.uint8)
+
+    def cut(self, beyond: int = 128) -> U8:
+        """`beyond` is the grey outside the picture."""
+        return warped(self._picture, self.matrix, self._shape, beyond)

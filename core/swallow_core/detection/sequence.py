@@ -49,10 +49,11 @@ def scores_of(time_s: float, outputs: F32, *, measures: bool) -> Scores:
     """`measures` is whether the model was taught the larynx's height and the rate of chewing."""
     values = outputs.tolist()
     ending = 1 / (1 + math.exp(min(-values[ENDING], 50)))
-    shares = [*(1 - ending) * softmax(outputs[: len(ACTIVITIES)]), *ending * softmax(outputs[len(ACTIVITIES) : ENDING])]
+    shares = [(1 - ending) * share for share in softmax(outputs[: len(ACTIVITIES)])]
+    shares += [ending * share for share in softmax(outputs[len(ACTIVITIES) : ENDING])]
     length_s = USUAL_LENGTH_S * math.exp(min(max(values[LOG_LENGTH], -1.5), 1.2))
     end_s = time_s + min(max(values[END_S], -1), 1)
-    classes = dict(zip(CLASSES, map(float, shares), strict=True))
+    classes = dict(zip(CLASSES, shares, strict=True))
     if not measures:
         return Scores(time_s, classes, end_s - length_s / 2, length_s)
     sure = values[LOG_RISE_ERROR] <= math.log(_LARGEST_RISE_ERROR)

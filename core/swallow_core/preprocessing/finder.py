@@ -12,7 +12,7 @@ import numpy as np
 
 from swallow_core.frames import Camera, Frame
 from swallow_core.geometry import pixels
-from swallow_kernels import thumbnail
+from swallow_kernels import finding
 from swallow_kernels.jit import F32, U16
 
 Network = Callable[[F32], F32]
@@ -26,7 +26,7 @@ FAR_MM = 900.0
 """To the network, all that is farther than this looks the same."""
 
 # A seat that was surely empty is taken to be so for a second, unless the picture changes within reach.
-_SURELY_EMPTY, _TRUSTED_S = 0.9, 0.95
+_SURE, _TRUSTED_S = 0.9, 0.95
 _MOVED_MM, _CHANGED_SHARE = 30, 0.01
 
 _MAYBE_IN_VIEW, _SURELY_IN_VIEW = 0.3, 0.8
@@ -62,8 +62,8 @@ class Thumbnails:
 
     def __call__(self, depth: U16, turns: int = 0) -> F32:
         rows, columns, out = self._grids[turns % 2]
-        thumbnail(depth, rows, columns, self._unit_mm, out)
-        return np.rot90(out, turns) if turns else out
+        finding.thumbnail(depth, rows, columns, self._unit_mm, out)
+        return np.rot90(out, turns).copy() if turns else out
 
 
 class Orientation:
@@ -90,27 +90,30 @@ class Orientation:
 
 
 class ThroatFinder:
-    def __init__(self, camera: Camera, network: Network) -> None:
-        self._thumbnails, self._network = Thumbnails(camera), network
+    def __init__(self, camera: Camera, network: Network, trust_s: float = 0) -> None:
+        """`trust_s` is for a throat that is surely in view what a second is for an empty seat."""
+        self._thumbnails, self._network, self._trust_s = Thumbnails(camera), network, trust_s
         self._orientation = Orientation()
-        self._empty_seat: tuple[Sighting, F32] | None = None
-        self._asked_s = -math.inf
+        self._trusted: tuple[Sighting, F32] | None = None
+        self._asked_s = self._trusted_until_s = -math.inf
 
     def look(self, frame: Frame) -> Sighting:
         orientation = self._orientation
         picture = self._thumbnails(frame.depth, orientation.turns)
-        reading_share = int(np.count_nonzero(picture > 0)) / max(int(np.count_nonzero(picture >= 0)), 1)
-        if self._empty_seat and 0 < frame.time_s - self._asked_s < _TRUSTED_S:
-            last, before = self._empty_seat
-            moved = np.count_nonzero(np.abs(_within_reach(picture) - before) > _MOVED_MM) / picture.size
+        reading_share = finding.reading_share(picture)
+        if self._trusted and self._asked_s < frame.time_s < self._trusted_until_s:
+            last, before = self._trusted
+            moved = finding.moved_share(picture, before, FAR_MM, _MOVED_MM)
             if max(moved, abs(reading_share - last.reading_share)) < _CHANGED_SHARE:
                 return replace(last, reading_share=reading_share)
-        sighting, self._asked_s = self._ask(picture, reading_share, orientation.turns), frame.time_s
-        nothing_to_see = sighting.empty > _SURELY_EMPTY or not reading_share
-        self._empty_seat = (sighting, _within_reach(picture)) if nothing_to_see else None
+        sighting = self._ask(picture, reading_share, orientation.turns)
+        nothing_to_see = sighting.empty > _SURE or not reading_share
+        trust_s = _TRUSTED_S if nothing_to_see else self._trust_s * (sighting.in_view > _SURE)
+        self._asked_s, self._trusted_until_s = frame.time_s, frame.time_s + trust_s
+        self._trusted = sighting, picture.copy()
         if sighting.in_view > _MAYBE_IN_VIEW:
             orientation.saw_throat()
-        elif np.mean(_within_reach(picture) < _SITTER_MM) > _SITTER_SHARE:
+        elif np.mean((picture > 0) & (picture < _SITTER_MM)) > _SITTER_SHARE:
             turned = self._thumbnails(frame.depth, orientation.on_trial)
             orientation.tried(self._ask(turned, reading_share, orientation.on_trial).in_view)
         return sighting
@@ -118,15 +121,8 @@ class ThroatFinder:
     def _ask(self, picture: F32, reading_share: float, turns: int) -> Sighting:
         answer = self._network(picture.reshape(INPUT_SHAPE))
         in_view, _, empty = softmax(answer[: len(VIEWS)])
-        heat = softmax(answer[len(VIEWS) :]).reshape(HEIGHT // MAP_STRIDE, -1)
-        # The weighted middle of the cells around the peak is finer than the map.
-        peak = divmod(int(heat.argmax()), heat.shape[1])
-        top, left = max(peak[0] - 1, 0), max(peak[1] - 1, 0)
-        near = heat[top : peak[0] + 2, left : peak[1] + 2]
-        row, column = (
-            (start + 0.5 + float(weights @ np.arange(weights.size) / weights.sum())) * MAP_STRIDE
-            for start, weights in ((top, near.sum(axis=1)), (left, near.sum(axis=0)))
-        )
+        heat = answer[len(VIEWS) :].reshape(HEIGHT // MAP_STRIDE, -1)
+        row, column = (MAP_STRIDE * cells for cells in finding.peak_place(heat))
         skin = picture[int(row) - 2 : int(row) + 2, int(column) - 2 : int(column) + 2]
         ranges = np.sort(skin[skin > 0])
         # From one side the throat is at the neck's edge, and half of those pixels may show the room.
@@ -136,14 +132,19 @@ class ThroatFinder:
         for _ in range(turns):
             x, y = -y, x
         range_mm = float(ranges[ranges.size // 2]) if ranges.size else None
-        return Sighting(float(in_view), float(empty), x, y, range_mm, reading_share, turns)
+        return Sighting(in_view, empty, x, y, range_mm, reading_share, turns)
 
 
-def _within_reach(picture: F32) -> F32:
-    """Holes count as far, because far things flicker between the two."""
-    return np.where(picture > 0, np.minimum(picture, FAR_MM), np.float32(FAR_MM))
+def warm_up_finding() -> None:
+    """The kernel that a first look does not reach."""
+    blank = np.zeros((HEIGHT, WIDTH), np.float32)
+    finding.moved_share(blank, blank, FAR_MM, _MOVED_MM)
 
 
-def softmax(logits: F32) -> F32:
-    odds = np.exp(logits - logits.max())
-    return np.asarray(odds / odds.sum())
+def softmax(logits: F32) -> list[float]:
+    """For a few values, which take longer to pass through NumPy than to work out."""
+    values = logits.tolist()
+    highest = max(values)
+    odds = [math.exp(value - highest) for value in values]
+    total = sum(odds)
+    return [odd / total for odd in odds]

@@ -16,18 +16,18 @@ class VideoWriter:
         self._container, self._started = av.open(str(path.resolve()), "w"), False
         self._container.metadata["comment"] = comment
         rate, self._avi = Fraction(fps).limit_denominator(1001), path.suffix == ".avi"
-        options = {"qmin": "2", "qmax": "2"} if self._avi else {"crf": str(quality), "preset": "veryfast"}
+        options = {"qmin": "2", "qmax": "2"} if self._avi else {"crf": str(quality), "preset": "superfast"}
         stream = self._container.add_stream("mjpeg" if self._avi else "libx264", rate, options)
         assert isinstance(stream, av.VideoStream)
         self._stream = stream
         stream.codec_context.pix_fmt = "yuvj420p" if self._avi else "yuv420p"
 
-    def write(self, picture: U8) -> None:
+    def write(self, picture: U8, pixel_format: str | None = None) -> None:
+        frame = av.VideoFrame.from_ndarray(picture, pixel_format or ("gray" if picture.ndim == 2 else "rgb24"))
         if not self._started:
             codec = self._stream.codec_context
-            codec.height, codec.width = (side // 2 * 2 for side in picture.shape[:2])
+            codec.height, codec.width = frame.height // 2 * 2, frame.width // 2 * 2
             self._started = True
-        frame = av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "rgb24")
         self._container.mux(self._stream.encode(frame))
 
     def __enter__(self) -> "VideoWriter":

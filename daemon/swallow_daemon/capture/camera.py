@@ -15,7 +15,6 @@ from typing import Any
 from swallow_core.errors import UserError
 from swallow_core.frames import Camera, Frame
 from swallow_core.preprocessing.crops import MAX_GAP_S
-from swallow_core.preprocessing.preprocessor import LOOK_EVERY_S
 from swallow_daemon.capture.camera_child import CameraChild
 from swallow_daemon.capture.camera_process import Pace
 from swallow_daemon.capture.live import LiveSource
@@ -113,12 +112,11 @@ class RealSense(LiveSource):
     def _pace(self) -> Pace:
         if self.problem or self._origin_s is None:
             return Pace()
-        if self.may_doze:
-            return Pace(LOOK_EVERY_S, doze=True)
+        shortest_gap_s, windows = self.demand
         # In a short ring, a batch would look like a backlog.
-        if (windows := self.windows) and windows[0] <= _LONGEST_BATCH_S and self.lends >= 4 * self._batch_frames:
-            return Pace(windows[0], self._origin_s + windows[1])
-        return Pace()
+        if windows and windows[0] <= _LONGEST_BATCH_S and self.lends >= 4 * self._batch_frames:
+            return Pace(windows[0], self._origin_s + windows[1], shortest_gap_s)
+        return Pace(shortest_gap_s=shortest_gap_s)
 
     def _checked(self, note: dict[str, Any], child: CameraChild) -> Frame | None:
         arrived_s = note["arrived_s"]

@@ -38,8 +38,8 @@ class Pace(NamedTuple):
     every_s: float = 0.0
     from_s: float = 0.0
     """They are handed over together, by the first frame after each whole number of `every_s` from this time."""
-    doze: bool = False
-    """Only one frame is wanted in each `every_s`."""
+    shortest_gap_s: float = 0.0
+    """A frame that comes sooner than this after the last one kept is not wanted."""
 
 
 _PR_SET_PDEATHSIG = 1
@@ -187,13 +187,18 @@ class _Streamer:
             sensor.set_notifications_callback(lambda notice: say(notice=notice.get_description()))
         camera = describe(rs, profile)
         say(camera=asdict(camera), facts={**_facts(rs, device), "sdk": rs.__version__})
-        lost, skipped, last_number = 0, 0, None
+        lost = skipped = unopened = 0
+        last_number = None
         estimate, counter = LossEstimate(camera.fps), rs.frame_metadata_value.frame_counter
         while True:
-            wait_s = min(self._due_s + _LATE_S - steady_s(), _WAIT_S) if self._batch else _WAIT_S
+            overdue_s = self._due_s + self._pace.shortest_gap_s + _LATE_S
+            wait_s = min(overdue_s - steady_s(), _WAIT_S) if self._batch else _WAIT_S
             arrived, frames = pipeline.try_wait_for_frames(max(math.ceil(1000 * wait_s), 1))
             # None of the camera's own clocks is monotonic.
             arrived_s = steady_s()
+            if arrived and arrived_s - self._kept_s < self._pace.shortest_gap_s:
+                unopened += 1  # The next one's number will show whether any were lost.
+                continue
             if remedy := self._read_orders(arrived_s):
                 self._hand_over()
                 return remedy
@@ -203,17 +208,16 @@ class _Streamer:
                 if last_number is None:
                     say(metadata=counted_by_camera)
                 step, last_number = 1 if last_number is None else number - last_number, number
-                lost += max(step - 1, 0)
+                lost += max(step - 1 - unopened, 0)
                 if not counted_by_camera:
-                    lost += estimate.lost_before(arrived_s, max(step, 1))
-                if self._pace.doze and step > 0 and arrived_s - self._kept_s < self._pace.every_s:
-                    skipped += 1
-                elif self._full:
+                    lost += estimate.lost_before(arrived_s, max(step, 1 + unopened))
+                skipped, unopened = skipped + unopened, 0
+                if self._full:
                     lost += 1
                 else:
                     self._keep(depth, arrived_s, lost=lost, skipped=skipped, counter_reset=step < 0)
                     lost = skipped = 0
-            if arrived_s >= self._due_s:
+            if self._kept_s >= self._due_s or arrived_s >= overdue_s:
                 self._hand_over()
 
     @property
@@ -223,9 +227,9 @@ class _Streamer:
 
     def _keep(self, depth: Any, arrived_s: float, **facts: object) -> None:
         if not self._batch:
-            every_s, from_s, doze = self._pace
+            every_s, from_s, _ = self._pace
             # From the frame before, so that one which ends a gap waits no longer.
-            self._due_s = self._kept_s + ((from_s - self._kept_s) % every_s if every_s and not doze else 0)
+            self._due_s = self._kept_s + ((from_s - self._kept_s) % every_s if every_s else 0)
         self._kept_s = arrived_s
         slot = heapq.heappop(self._free)
         self._not_taken += 1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from swallow_core.preprocessing.crops import MAX_GAP_S
 from swallow_daemon.capture.frame_ring import FrameRing
-from swallow_daemon.capture.live import LiveSource
+from swallow_daemon.capture.live import Demand, LiveSource
 from swallow_daemon.capture.tap import Tap
 from swallow_daemon.capture.thread import Capture
 from swallow_daemon.clock import steady_s
@@ -23,10 +23,9 @@ class Intake:
             stack.enter_context(Capture(source, self.ring, tap.offer))
             self.close = stack.pop_all().close
 
-    def report(self, *, dozing: bool, bad_frame: bool, windows: tuple[float, float] | None) -> None:
-        """What the monitor made of the last frame, and when it needs the next."""
-        self.source.windows = None if self._tap.wanted else windows
-        self.source.may_doze = dozing and not self._tap.wanted
+    def report(self, demand: Demand, *, bad_frame: bool) -> None:
+        """Which frames the monitor needs next, and what it made of the last."""
+        self.source.demand = Demand() if self._tap.wanted else demand
         self.source.bad_frames = bad_frame
         if not bad_frame:
             self._good_s = self.ring.latest_s

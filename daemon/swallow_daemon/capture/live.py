@@ -5,9 +5,19 @@ import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import NamedTuple
 
 from swallow_core.frames import Frame, Source, StreamClock
 from swallow_daemon.clock import STOPPED_S, steady_s
+
+
+class Demand(NamedTuple):
+    """Which frames a reader needs, and when. By default it is each one, at once."""
+
+    shortest_gap_s: float = 0.0
+    """A frame that comes sooner than this after the last is of no use."""
+    windows: tuple[float, float] | None = None
+    """If no frame is needed before the next window: how often those fall due, and one's time in the stream."""
 
 
 class LiveSource(Source):
@@ -15,10 +25,7 @@ class LiveSource(Source):
     """Why no frames are coming, if the source knows."""
     serials: Sequence[str] = ()
     """The cameras between which it cannot choose."""
-    may_doze = False
-    """Set while only the finder's five frames a second are of use."""
-    windows: tuple[float, float] | None = None
-    """Set while no frame is needed before the next window: how often those fall due, and one's time in the stream."""
+    demand = Demand()
     lends = 0
     """How many frames its reader can hold and give back. Set it before they are asked for."""
     bad_frames = False

@@ -41,7 +41,7 @@ class Tap:
     def offer(self, frame: Frame) -> None:
         if not self._socket:
             return
-        while self._socket.poll(0):
+        while int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
             self.wanted = self._socket.recv() == b"\1"
         if self.wanted:
             about = {"camera": asdict(frame.camera), "time_s": frame.time_s, "person": self._source.simulated_person}

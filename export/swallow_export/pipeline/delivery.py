@@ -70,7 +70,7 @@ class Delivery:
             self._checksums.clear()
             self._gaps_s.clear()
         rows = frame.sampled_rows
-        self.reading_share = np.count_nonzero(rows > 0) / rows.size
+        self.reading_share = np.count_nonzero(rows) / rows.size
         blind_s = 0.0
         if self.reading_share < _BLIND_SHARE:
             blind_s = now_s - self._sighted_s

@@ -76,6 +76,8 @@ class Pipeline:
         if self.preprocessor is None or self.preprocessor.camera != frame.camera:
             events += self.finish()
             self.preprocessor = Preprocessor(frame.camera, self._model.settings, self._finder, self._stopwatch)
+        if not self.preprocessor.needs(frame):
+            return events
         if self._last_s is None:
             self._next_window = math.ceil(frame.time_s / self._model.settings.window.hop_s)
         self._last_s = frame.time_s
@@ -136,7 +138,7 @@ class Pipeline:
 
     def _scores_of(self, middle_s: float, outputs: F32) -> Scores:
         card = self._model.card
-        classes = dict(zip(card.network.classes, softmax(outputs[: len(card.network.classes)]).tolist(), strict=True))
+        classes = dict(zip(card.network.classes, softmax(outputs[: len(card.network.classes)]), strict=True))
         offset_s, duration_s = 0.0, card.typical_swallow_s
         if card.network.timing:
             offset_s, duration_s = float(outputs[-2].clip(-0.6, 0.6)), math.exp(outputs[-1].clip(-1, 1.2))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from swallow_core.frames import Camera, Frame
+from swallow_core.preprocessing.finder import warm_up_finding
 from swallow_core.preprocessing.preprocessor import Preprocessor
 from swallow_core.preprocessing.windows import assemble
 from swallow_core.stopwatch import Stopwatch
@@ -32,6 +33,7 @@ class Engine:
         settings, camera = self.model.settings, Camera()
         frame = Frame(np.full((camera.height, camera.width), settings.crop.far_mm / 2, np.uint16), 0, camera)
         Preprocessor(camera, settings, self.finder).step(frame)
+        warm_up_finding()
         # A blank wall shows no throat, so the paper's crop stands in to reach the later kernels.
         crop = settings.crop.model_copy(update={"method": "centroid", "in_view_check": False})
         preprocessor = Preprocessor(camera, settings.model_copy(update={"crop": crop}), None)

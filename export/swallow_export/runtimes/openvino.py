@@ -46,11 +46,12 @@ class OpenVino(Runtime):
         with _loading():
             self._request = _core().compile_model(read_graph(network), "CPU", _OPTIONS).create_infer_request()
             self._input = self._request.get_input_tensor().data
+            self._output: F32 = self._request.get_output_tensor().data
 
     def _run(self, inputs: F32) -> F32:
         try:
             self._input[...] = inputs
-            outputs: F32 = self._request.infer()[0]
+            self._request.infer(share_outputs=True)
         except (RuntimeError, ValueError) as error:
             raise InferenceError(f"OpenVINO failed: {last_line(error)}") from None
-        return outputs
+        return self._output.copy()

@@ -2,8 +2,9 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from swallow_core.detection.sequence import OUTPUTS, input_shape
+from swallow_core.detection.sequence import OUTPUTS, STEPS, input_shape
 
 _CHANNELS, _DROPOUT = 80, 0.2
 _DILATIONS = (1, 2, 4, 8, 16)  # With kernels of three, they reach over `STEPS` windows.
@@ -27,6 +28,11 @@ class _Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return torch.as_tensor(x[..., self._lost :] + self.branch(x))
 
+    def halving(self, x: Tensor) -> Tensor:
+        """From just the steps that the newest output rests on to those that the next block needs: every second."""
+        convolved = functional.conv1d(x, self.branch.get_parameter("0.weight"), stride=2)
+        return torch.as_tensor(x[..., 2::2] + self.branch[1:](convolved))
+
 
 class SequenceNetwork(nn.Module):
     """From (batch, values, steps) to (batch, OUTPUTS, steps - STEPS + 1)."""
@@ -43,4 +49,7 @@ class SequenceNetwork(nn.Module):
         )
 
     def forward(self, history: Tensor) -> Tensor:
-        return torch.as_tensor(self.layers(_INPUT_SCALE * torch.tanh(history / _INPUT_SCALE)))
+        x, newest_only = _INPUT_SCALE * torch.tanh(history / _INPUT_SCALE), history.shape[-1] == STEPS
+        for layer in self.layers:
+            x = layer.halving(x) if newest_only and isinstance(layer, _Block) else layer(x)
+        return x

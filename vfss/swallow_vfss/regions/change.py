@@ -14,10 +14,10 @@ import numpy as np
 
 from swallow_core.preprocessing.finder import Network
 from swallow_kernels.jit import U8
-from swallow_vfss.affine import Matrix, warped
+from swallow_vfss.affine import Matrix, inverse, warped
 from swallow_vfss.model import Settings
 from swallow_vfss.regions.region import Look, Region
-from swallow_vfss.spine import as_input, cut_matrix, cut_out
+from swallow_vfss.spine import Cutter, as_input, cut_matrix
 
 _AHEAD_S = 3.0  # A study may start in mid-bolus, so later frames count too.
 _NEIGHBOURS = (-40, -24, -14, -8, -5, -3, -2, -1, 0, 1, 2, 4, 6)  # In looks, which are half a second apart.
@@ -35,6 +35,7 @@ class Layers:
         self._settings, self._ahead = settings, _AHEAD_S * fps * (settings.layers > 1)
         self._side = round(settings.roi_px * _AROUND)
         self._looks: deque[Look] = deque()
+        self._to_frame = lru_cache(len(_NEIGHBOURS) - _NEIGHBOURS[0])(self._place_backdrop)
         self._backdrop = lru_cache(1)(self._make_backdrop)
         self._densest = lru_cache(len(_NEIGHBOURS) - _NEIGHBOURS[0])(self._make_densest)
 
@@ -58,34 +59,35 @@ class Layers:
         """The ROI, and for version 2 what has changed in it."""
         assert region.roi
         roi, side = region.roi.widened(margin), round(self._settings.roi_px * margin)
-        picture = cut_out(region.frame, roi, side, bright_bolus=region.bright_bolus)
+        cutter = Cutter(region.frame, roi, side, bright_bolus=region.bright_bolus)
+        picture = cutter.cut()
         if self._settings.layers == 1:
             return picture[None]
         assert region.look
-        to_frame = region.frame.matrix @ cut_matrix(region.frame, roi, side)
-        to_backdrop = np.linalg.inv(region.motion @ self._to_frame(region.look)) @ to_frame
+        to_frame = region.frame.matrix @ cutter.matrix
+        to_backdrop = inverse(region.motion @ self._to_frame(region.look)) @ to_frame
         backdrop = warped(self._backdrop(region.look, region.bright_bolus), to_backdrop, picture.shape, 0)
-        now = self._blurred(cut_out(region.frame, roi, side, bright_bolus=region.bright_bolus, beyond=255))
+        now = self._blurred(cutter.cut(beyond=255))
         return np.stack([picture, np.asarray(cv2.addWeighted(backdrop, _GAIN, now, -_GAIN, 0), np.uint8)])
 
     def _make_backdrop(self, look: Look, bright_bolus: bool) -> U8:
         looks = self._looks
         places = np.unique(np.clip(np.add(_NEIGHBOURS, looks.index(look)), 0, len(looks) - 1))
-        to_first_look = np.linalg.inv(look.pose) @ self._to_frame(look)
+        to_first_look = inverse(look.pose) @ self._to_frame(look)
         backdrop = np.zeros((self._side, self._side), np.uint8)
         for other in (looks[place] for place in places):
-            to_other = np.linalg.inv(self._to_frame(other)) @ other.pose @ to_first_look
+            to_other = inverse(self._to_frame(other)) @ other.pose @ to_first_look
             np.maximum(backdrop, warped(self._densest(other, bright_bolus), to_other, backdrop.shape, 0), out=backdrop)
         return backdrop
 
     def _make_densest(self, look: Look, bright_bolus: bool) -> U8:
         """Each place as dense as the densest beside it, so that a bone slightly out of line is no change."""
-        picture = cut_out(look.frame, look.roi.widened(_AROUND), self._side, bright_bolus=bright_bolus, beyond=0)
+        picture = Cutter(look.frame, look.roi.widened(_AROUND), self._side, bright_bolus=bright_bolus).cut(beyond=0)
         across = 2 * round(self._settings.roi_px * _SLACK_SIDES) + 1
         return np.asarray(cv2.erode(self._blurred(picture), np.ones((across, across), np.uint8)), np.uint8)
 
-    def _to_frame(self, look: Look) -> Matrix:
-        """From the pixels of its backdrop."""
+    def _place_backdrop(self, look: Look) -> Matrix:
+        """From the pixels of its backdrop to the frame's."""
         return look.frame.matrix @ cut_matrix(look.frame, look.roi.widened(_AROUND), self._side)
 
     def _blurred(self, picture: U8) -> U8:

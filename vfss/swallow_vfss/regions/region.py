@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from swallow_kernels.jit import U8
-from swallow_vfss.affine import Matrix, warped
+from swallow_vfss.affine import Matrix, inverse, warped
 from swallow_vfss.normalising import Normalised
 from swallow_vfss.spine import Roi
 
@@ -37,5 +37,5 @@ class Region:
         """1 on the spine, over the normalised picture."""
         if not self.look:
             return None
-        to_look = np.linalg.inv(self.motion @ self.look.frame.matrix) @ self.frame.matrix
+        to_look = inverse(self.motion @ self.look.frame.matrix) @ self.frame.matrix
         return warped(self.look.mask, to_look, self.frame.picture.shape, 0)

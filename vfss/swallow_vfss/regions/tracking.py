@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from swallow_kernels.jit import F32, U8
-from swallow_vfss.affine import Matrix, placed, scale_of, warped
+from swallow_vfss.affine import Matrix, inverse, placed, scale_of, warped
 from swallow_vfss.normalising import Normalised
 
 _MOST_CORNERS, _FEWEST_CORNERS = 24, 6
@@ -51,11 +51,11 @@ class Tracker:
         )
         if step is None or agreeing.sum() < fewest or not 1 / _LARGEST_ZOOM < scale_of(step) < _LARGEST_ZOOM:
             return None
-        self._motion = np.asarray(to_frame @ np.vstack([step, [0, 0, 1]]) @ np.linalg.inv(self._to_frame))
+        self._motion = np.asarray(to_frame @ np.vstack([step, [0, 0, 1]]) @ inverse(self._to_frame))
         return self._motion
 
     def _detail_of(self, frame: Normalised, to_frame: Matrix) -> U8:
         """Without the broad shading, which changes with the exposure."""
-        part = warped(frame.picture, np.linalg.inv(frame.matrix) @ to_frame, self._shape, 128)
+        part = warped(frame.picture, inverse(frame.matrix) @ to_frame, self._shape, 128)
         shading = cv2.blur(part, (self._window, self._window))
         return np.asarray(cv2.addWeighted(part, 1, shading, -1, 128), np.uint8)

@@ -10,11 +10,11 @@ import numpy as np
 
 from swallow_core.recordings.video_writer import VideoWriter
 from swallow_kernels.jit import U8
-from swallow_vfss.affine import moved
+from swallow_vfss.affine import inverse, moved
 from swallow_vfss.model import Model
 from swallow_vfss.reader import Reading, Seen
 from swallow_vfss.reports import TEMPLATES
-from swallow_vfss.spine import cut_matrix, cut_out
+from swallow_vfss.spine import Cutter
 
 _SHOWN_PX, _AROUND_ROI = 480, 1.2
 _MOST_PEAKS = 12
@@ -34,7 +34,7 @@ class Report:
         scratch = self._open.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=stem.parent))
         self._video_path = Path(scratch, "video.mp4")
         self._filming = self._open.enter_context(ExitStack())
-        self._video = self._filming.enter_context(VideoWriter(self._video_path, fps, quality=23))
+        self._video = self._filming.enter_context(VideoWriter(self._video_path, fps, quality=25))
 
     def __enter__(self) -> "Report":
         return self
@@ -44,7 +44,8 @@ class Report:
 
     def see(self, seen: Seen) -> None:
         drawn = self._drawn(seen)
-        self._video.write(drawn)
+        # OpenCV converts colours five times as fast as FFmpeg.
+        self._video.write(np.asarray(cv2.cvtColor(drawn, cv2.COLOR_RGB2YUV_I420), np.uint8), "yuv420p")
         if not self._top or seen.log_odds > self._top[0]:
             self._top = seen.log_odds, seen
         if (seen.score or 0) < self._threshold:
@@ -81,10 +82,10 @@ class Report:
         canvas, words = np.zeros((_SHOWN_PX, _SHOWN_PX, 3), np.uint8), f"frame {region.index}: no spine"
         if region.roi and seen.score is not None:
             frame, around = region.frame, region.roi.widened(_AROUND_ROI)
-            grey = cut_out(frame, around, _SHOWN_PX, bright_bolus=region.bright_bolus)
-            canvas = np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), np.uint8)
+            cutter = Cutter(frame, around, _SHOWN_PX, bright_bolus=region.bright_bolus)
+            canvas = np.asarray(cv2.cvtColor(cutter.cut(), cv2.COLOR_GRAY2RGB), np.uint8)
             if (mask := region.mask()) is not None:
-                to_canvas = np.linalg.inv(cut_matrix(frame, around, _SHOWN_PX))
+                to_canvas = inverse(cutter.matrix)
                 for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
                     points = np.rint(moved(to_canvas, outline + 0.5)).astype(np.int32)
                     cv2.polylines(canvas, [points], True, _SPINE, 1, cv2.LINE_AA)
