@@ -1,8 +1,9 @@
-"""One home on one core, with 100 monitors, 200 residents and a year of meals: catching up, pages and memory.
+"""One home on one core, with two residents a monitor and a year of meals: catching up, pages, the API and memory.
 
 Usage: python benchmarks/home.py [MONITORS]
 
-Each monitor has a real journal and real sockets, and replays a scripted day. They share the other core.
+It runs with that many monitors, 100 unless given, and with a tenth of them. Each has a real journal and real sockets,
+and replays a scripted day. They share the other core.
 """
 
 import os
@@ -13,6 +14,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, closing
+from datetime import datetime, timezone
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,10 +22,11 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from django_ready import opened
+from helpers import swallowd
 from homes import HomeProcess, Staff
 from plots import Plot, a_day
 from seats import Player
-from swallow_care.records.models import Alert, Meal, MealRecord, Monitor, Publication, Sitting
+from swallow_care.records.models import Alert, BedsideTest, Entry, Meal, MealRecord, Monitor, Publication, Sitting
 from swallow_care.simulated import simulated_record, simulated_resident
 from swallow_daemon.clock import DAY_S
 from swallow_daemon.home_link.command_server import CommandServer
@@ -36,13 +39,22 @@ from swallow_training.tables import table
 
 MONITORS = int(sys.argv[1]) if sys.argv[1:] else 100
 DAYS, TRIES = 365, 10
+PATHS = """
+    / /?seat=1 /live.json /live.json?seat=1&trace=1 /states.json /aim?seat=1 /view.jpg?seat=1 /trace.png?seat=1
+    /residents /residents/1 /residents/1/report /residents/1/report?days=365 /residents/1/meals.csv?days=365
+    /meals /meals?page=9000 /meals?who=nobody /meals/new /meals/{meal} /tests /tests/1 /review /alerts /caseload
+    /monitors /history /history?resident=1 /history.csv /staff /staff/1 /apps /notifications /account /metrics
+    /commissioning /commissioning/camera?seat=1 /api/v1/residents /api/v1/meals /api/v1/meals?resident=1
+    /api/v1/meals?changed_since={today} /api/v1/tests /api/v1/alerts /api/v1/monitors /api/v1/commissioning
+    /api/v1/erasures /api/v1/openapi.json
+"""
 
 
 def store_a_year(seats):
     rng, now_s = random.Random(730_000), time.time()
     records = [simulated_record(rng, rng.lognormvariate(0, 0.2)) for _ in range(200)]
     stock = [(vars(record.figures()), MealRecord.of(None, record).packed) for record in records]
-    for number in range(2 * MONITORS):
+    for number in range(2 * len(seats)):
         resident, seat = simulated_resident(f"Resident {number}", "model", 0), seats[number // 2]
         starts_s = [
             now_s - (day + 1.4 + meal / 5 + number % 2 / 30) * DAY_S for day in range(DAYS) for meal in range(3)
@@ -62,6 +74,14 @@ def store_a_year(seats):
         Publication.objects.bulk_create(Publication(monitor=seat, meal=meal, named=resident) for meal in meals)
         Alert.objects.bulk_create(
             Alert(**place, rule="long_chewing", text="Text", acknowledged_s=1) for place in places[::20]
+        )
+        BedsideTest.objects.bulk_create(
+            BedsideTest(**place, kind="rsst", seconds=30, camera={}, result={"swallows": 4, "seconds": 30})
+            for place in places[::90]
+        )
+        Entry.objects.bulk_create(
+            Entry(time_s=start_s, who="Carer", action="viewed", subject="a meal", resident=resident)
+            for start_s in starts_s[::3]
         )
 
 
@@ -108,26 +128,23 @@ def keep_running(monitors, stopped):
         second += due
 
 
-def page_rows(staff, paths):
-    for path in paths:
-        taken_ms = []
-        for _ in range(TRIES):
-            began_s = time.perf_counter()
-            staff.get(path)
-            taken_ms.append(1000 * (time.perf_counter() - began_s))
-            time.sleep(0.02)
-        yield [path[:32], round(statistics.median(taken_ms)), round(max(taken_ms))]
+def fetch_ms(staff, path, token):
+    headers = {"Authorization": f"Bearer {token}"} if path.startswith("/api") else {}
+    time.sleep(0.02)
+    began_s = time.perf_counter()
+    status, text = staff.ask(path, **headers)
+    assert status in (200, 204), (path, text)
+    return 1000 * (time.perf_counter() - began_s)
 
 
-def main(folder):
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[-1:])
+def measured(folder, count, cores):
+    """The milliseconds of each fetch of each path."""
     home = HomeProcess(folder / "home", prefix=["taskset", "-c", str(cores[0])])
     home.state.mkdir()
     with ExitStack() as stack:
         stack.enter_context(opened(home.state, create=True))
         days = [Player(wall_s=time.time() - DAY_S, source="simulated").play(a_day(730_000 + seed)) for seed in range(5)]
-        monitors = [Replayed(folder / str(n), f"Seat {n}", days[n % 5], stack) for n in range(MONITORS)]
+        monitors = [Replayed(folder / str(n), f"Seat {n}", days[n % 5], stack) for n in range(count)]
         store_a_year([monitor.row for monitor in monitors])
         stored, messages = Meal.objects.count(), sum(monitor.journal.last_seq for monitor in monitors)
         thread = threading.Thread(target=keep_running, args=[monitors, stopped := threading.Event()])
@@ -138,31 +155,37 @@ def main(folder):
         began_s = time.monotonic()
         process = psutil.Process(stack.enter_context(home).process.pid)
         of_the_day = Meal.objects.filter(id__gt=stored, under_way=False)
-        while of_the_day.count() < 6 * MONITORS or Publication.objects.filter(unsent__isnull=False).exists():
+        while of_the_day.count() < 6 * count or Publication.objects.filter(unsent__isnull=False).exists():
             time.sleep(0.5)
-        print(f"{MONITORS} monitors, {stored} stored meals in {(home.state / 'care.sqlite').stat().st_size >> 20} MB.")
+        print(f"{count} monitors, {stored} stored meals in {(home.state / 'care.sqlite').stat().st_size >> 20} MB.")
         print(f"Caught up on {messages} messages and {of_the_day.count()} meals in {time.monotonic() - began_s:.0f} s.")
         time.sleep(15)
         process.cpu_percent()
         time.sleep(30)
         print(f"With somebody eating at every seat, it takes {process.cpu_percent():.0f}% of its core.")
-        meal = Meal.objects.first().uid
-        paths = f"""
-            / /?seat=1 /live.json /live.json?seat=1&trace=1 /aim?seat=1 /residents /residents/1 /meals /meals?page=9000
-            /meals?who=nobody /meals/{meal} /tests /review /alerts /monitors /residents/1/report
-            /residents/1/report?days=365 /residents/1/meals.csv?days=365 /metrics /caseload /history /history?resident=1
-            /commissioning
-        """
-        print(
-            table(
-                ["Page", "Median, ms", "Slowest, ms"],
-                list(page_rows(Staff(home.url).log_in(home.state), paths.split())),
-            )
-        )
+        staff = Staff(home.url).log_in(home.state)
+        token = swallowd("token", "app", "--config", home.config).stdout.strip()
+        known = {"meal": Meal.objects.first().uid, "today": datetime.now(timezone.utc).date()}
+        taken_ms = {
+            path: [fetch_ms(staff, path.format(**known), token) for _ in range(TRIES)] for path in PATHS.split()
+        }
         peak = next(line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "VmHWM" in line)
         print(f"It has held at most {int(peak.split()[1]) / 1000:.0f} MB.")
+    return taken_ms
+
+
+def main():
+    cores, runs = sorted(os.sched_getaffinity(0)), []
+    os.sched_setaffinity(0, cores[-1:])
+    for count in (MONITORS // 10, MONITORS):
+        with tempfile.TemporaryDirectory() as name:
+            runs.append(measured(Path(name), count, cores))
+    rows = []
+    for path, large_ms in runs[1].items():
+        usual, large = statistics.median(runs[0][path]), statistics.median(large_ms)
+        rows.append([path, round(usual), round(large), f"{large / usual:.1f}", round(max(large_ms))])
+    print(table(["Address", "Median, ms", "At ten times the size", "Ratio", "Slowest there"], rows))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+    main()

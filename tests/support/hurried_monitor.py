@@ -60,7 +60,7 @@ class Feed:
     def __len__(self):
         return 0
 
-    def report(self, **_):
+    def report(self, demand, bad_frame):
         pass
 
     def wake(self):

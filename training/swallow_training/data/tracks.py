@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,19 +13,17 @@ from numpy.typing import NDArray
 
 from swallow_core import atomic
 from swallow_core.errors import UserError
-from swallow_core.frames import Frame, Source
 from swallow_core.geometry import Box
 from swallow_core.labels.tables import Label
 from swallow_core.preprocessing.crops import MAX_GAP_S
 from swallow_core.preprocessing.preprocessor import Preprocessor
 from swallow_core.preprocessing.windows import Floats, assemble, nearest
-from swallow_core.recordings import whole_frames
 from swallow_core.settings import Crop, Encoding, Filters, Settings
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_kernels.jit import F32
 from swallow_simulator.motion import Rise
 from swallow_simulator.scene import Simulation
-from swallow_training.data.takes import Take
+from swallow_training.data.takes import Take, needed_frames
 from swallow_training.workers import each
 
 _STEP_MM, _UNSEEN = 1 / 32, 65535
@@ -118,7 +116,7 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
     rows: list[tuple[float, ...]] = []
     stretch, last_s, kept_s = 0, 0.0, -1.0
     with atomic.replacing(path) as draft, draft.open("wb") as file:
-        for frame in _frames(source, settings):
+        for frame in needed_frames(source, settings):
             # Crops without a throat in them are kept too: the finder sometimes lets one through.
             preprocessor = preprocessor or Preprocessor(frame.camera, settings, _loaded(finder), doze=False)
             if frame.time_s - last_s > MAX_GAP_S:
@@ -134,13 +132,6 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
     known = _truth(source, np.array([row[0] for row in rows])) if isinstance(source, Simulation) else {"labels": "[]"}
     with atomic.replacing(path.with_suffix(".npz")) as draft, draft.open("wb") as file:
         np.savez(file, rows=np.array(rows), duration_s=source.duration_s or last_s, **known)
-
-
-def _frames(source: Source, settings: Settings) -> Iterator[Frame]:
-    """What the preprocessor would pass over is not simulated."""
-    if isinstance(source, Simulation):
-        return source.frames(source.camera.stride(settings.crop.enough_fps))
-    return whole_frames(source)
 
 
 def _truth(simulation: Simulation, times_s: Floats) -> dict[str, Any]:

@@ -28,24 +28,34 @@ class _Convolve(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
         x, weight = (tensor.detach() for tensor in ctx.saved_tensors)
         x, gradient = (tensor.permute(0, 2, 3, 4, 1).contiguous() for tensor in (x, gradients[0]))
-        taps = weight[:, 0].permute(1, 2, 3, 0).contiguous()
-        to_x, to_taps = torch.zeros_like(x), torch.zeros_like(taps)
-        _backward(x.numpy(), taps.numpy(), gradient.numpy(), ctx.stride, to_x.numpy(), to_taps.numpy())
-        return to_x.permute(0, 4, 1, 2, 3), to_taps.permute(3, 0, 1, 2)[:, None].contiguous(), None, None
+        # Each tap is repeated along a row, so that the kernel's loops run over whole rows.
+        taps = weight[:, 0].permute(1, 2, 3, 0)[:, :, :, None].expand(-1, -1, -1, gradient.shape[3], -1).contiguous()
+        # Columns are dealt out by the stride, so that those which one tap reads lie side by side.
+        stride = ctx.stride[2]
+        padded = functional.pad(x, (0, 0, 0, missing)) if (missing := -x.shape[3] % stride) else x
+        dealt = padded.unflatten(3, (-1, stride)).transpose(3, 4).contiguous()
+        to_x, to_taps = torch.zeros_like(dealt), torch.zeros_like(taps)
+        arrays = (tensor.flatten(-2).numpy() for tensor in (dealt, taps, gradient, to_x, to_taps))
+        _backward(*arrays, ctx.stride, len(weight))
+        to_x = to_x.transpose(3, 4).flatten(3, 4)[:, :, :, : x.shape[3]].contiguous()
+        return to_x.permute(0, 4, 1, 2, 3), to_taps.sum(dim=3).permute(3, 0, 1, 2)[:, None].contiguous(), None, None
 
 
 @kernel
-def _backward(x: F32, taps: F32, gradient: F32, stride: tuple[int, int, int], to_x: F32, to_taps: F32) -> None:
-    """Channels come last in every array, and the padding is half the kernel."""
-    for clip, out_t, out_y, out_x in np.ndindex(gradient.shape[:4]):
-        first_t = out_t * stride[0] - taps.shape[0] // 2
-        first_y = out_y * stride[1] - taps.shape[1] // 2
-        first_x = out_x * stride[2] - taps.shape[2] // 2
+def _backward(
+    x: F32, taps: F32, gradient: F32, to_x: F32, to_taps: F32, stride: tuple[int, int, int], channels: int
+) -> None:
+    """The last axis of each array holds a row's columns by its channels. The padding is half the kernel."""
+    for clip, out_t, out_y in np.ndindex(gradient.shape[:3]):
+        first_t, first_y = out_t * stride[0] - taps.shape[0] // 2, out_y * stride[1] - taps.shape[1] // 2
         for t in range(max(first_t, 0), min(first_t + taps.shape[0], x.shape[1])):
             for row in range(max(first_y, 0), min(first_y + taps.shape[1], x.shape[2])):
-                for column in range(max(first_x, 0), min(first_x + taps.shape[2], x.shape[3])):
-                    i, j, k = t - first_t, row - first_y, column - first_x
-                    for channel in range(x.shape[4]):
-                        value = gradient[clip, out_t, out_y, out_x, channel]
-                        to_x[clip, t, row, column, channel] += value * taps[i, j, k, channel]
-                        to_taps[i, j, k, channel] += value * x[clip, t, row, column, channel]
+                for k in range(taps.shape[2]):
+                    shift, part = divmod(k - taps.shape[2] // 2, stride[2])
+                    source, out = max(shift, 0) * channels, max(-shift, 0) * channels
+                    values, tap = gradient[clip, out_t, out_y, out:], taps[t - first_t, row - first_y, k]
+                    inputs, to_inputs = x[clip, t, row, part, source:], to_x[clip, t, row, part, source:]
+                    to_tap = to_taps[t - first_t, row - first_y, k]
+                    for i in range(min(values.size, inputs.size)):
+                        to_inputs[i] += values[i] * tap[i]
+                        to_tap[i] += values[i] * inputs[i]

@@ -69,7 +69,7 @@ class Mean(nn.Module):
 
 
 class ChannelsLast(nn.Module):
-    """Convolutions train more than twice as fast in this layout. It changes no value."""
+    """Convolutions train more than twice as fast in this layout. It changes no value, and is left out of a graph."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.to(memory_format=torch.channels_last_3d) if self.training else x
+        return x if torch.compiler.is_exporting() else x.to(memory_format=torch.channels_last_3d)
