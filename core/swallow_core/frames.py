@@ -79,6 +79,8 @@ class Frame:
     """What it had before a recording flattened its background."""
     give_back: Callable[[], object] | None = None
     """If it has one, its pixels are on loan, and are good until that is called."""
+    since_skipped_s: float = 0.0
+    """How long after the last of `skipped` it came."""
 
     @property
     def sampled_rows(self) -> NDArray[np.uint16]:

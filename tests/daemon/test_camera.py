@@ -207,3 +207,17 @@ def test_an_empty_chair_is_looked_at_five_times_a_second_and_no_swallow_is_lost_
         dozed = list(itertools.islice(frames, 8))[3:]
     assert min(np.diff([frame.time_s for frame in dozed])) >= 0.19
     assert (sum(frame.skipped for frame in dozed) > 10, source.problem) == (True, None)
+
+
+@pytest.mark.parametrize(("fault", "lost_share"), [("", 0), ("no metadata", 0.1)])
+def test_frames_that_are_not_needed_are_left_out_and_losses_are_still_counted(rs, tmp_path, fault, lost_share):
+    source = camera(tmp_path)
+    source.demand = Demand(1.5 / source._request["fps"])
+    (tmp_path / "fault").write_text(fault)
+    with closing(source.frames()) as frames:
+        kept = list(itertools.islice(frames, 60))[5:]
+    lost, skipped = (sum(getattr(frame, name) for frame in kept) for name in ("lost", "skipped"))
+    assert min(np.diff([frame.time_s for frame in kept])) >= 0.999 * source.demand.shortest_gap_s
+    assert skipped > len(kept) / 2
+    assert all(frame.since_skipped_s > 0 for frame in kept if frame.skipped)
+    assert lost / (lost + skipped + len(kept)) == pytest.approx(lost_share, abs=0.04)

@@ -8,9 +8,11 @@ import pytest
 
 import bad_streams as bad
 from helpers import swallowd
+from swallow_core.frames import Camera, Frame
 from swallow_core.recordings.mcap_file import RecordingWriter
 from swallow_daemon.capture.live import Paced
 from swallow_daemon.home_link.viewfinder import Snapshot
+from swallow_export.pipeline.delivery import TOO_FEW, Delivery
 
 SEED = 800_020
 
@@ -134,3 +136,18 @@ def test_aim_does_not_blame_the_distance_for_a_hand_and_is_green_only_when_good(
     assert "further away" not in Snapshot(frame, box, sighting, pipeline.view).advice[1]
     too_far, good = (Snapshot(frame, box, replace(sighting, x=0, y=0, range_mm=mm), "watching") for mm in (550, 300))
     assert (too_far.advice[0], good.advice[0], too_far.jpeg == good.jpeg) == (False, True, False)
+
+
+@pytest.mark.parametrize(("come", "lost", "problem"), [(8, 7, TOO_FEW), (6, 9, TOO_FEW), (14, 1, None), (1, 2, None)])
+@pytest.mark.parametrize("shortest_gap_s", [0, 0.05])
+def test_frames_that_the_camera_leaves_out_hide_no_loss(come, lost, problem, shortest_gap_s):
+    delivery, rng = Delivery(), np.random.default_rng(0)
+    kept_s, skipped_s = -1, []
+    for time_s in (index / 30 for index in range(240) if index % (come + lost) < come):
+        if time_s - kept_s < shortest_gap_s:
+            skipped_s.append(time_s)
+            continue
+        frame = Frame(rng.integers(1, 999, (48, 64), np.uint16), time_s, Camera(64, 48), skipped=len(skipped_s))
+        delivery.admit(replace(frame, since_skipped_s=time_s - skipped_s[-1] if skipped_s else 0))
+        kept_s, skipped_s = time_s, []
+    assert delivery.problem == problem

@@ -1,7 +1,8 @@
 """Version 1. Each app has a token of its own, and what it reads goes into the history."""
 
+import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -63,23 +64,26 @@ def list_residents(request: Any, filters: Query[Filters]) -> object:
             "drink_level_since": _text(resident.drink_level_s),
         }
 
-    return _page(request, "residents", models.Resident.objects.all(), filters, item, owner="id", dated=None)
+    found, following = _rows(request, "residents", models.Resident.objects.all(), filters, owner="id", dated=None)
+    return _page(map(item, found), following)
 
 
 @api.get("/meals", response={200: Page[schemas.Meal], **_REFUSALS})
 def list_meals(request: Any, filters: Query[Filters]) -> object:
-    def item(meal: models.Meal) -> dict[str, Any]:
-        signs = [observation.sign for observation in diary.observations_in(meal)]
+    def item(meal: models.Meal, observations: list[models.Observation]) -> dict[str, Any]:
+        signs = [observation.sign for observation in observations]
         flags = {name: getattr(meal, name) for name in ("by_hand", "cut_short", "verified")}
         counts = {"coughs": signs.count("cough"), "wet_voices": signs.count("wet_voice")}
         return _timed(meal) | meal.known_figures | flags | counts | {"id": meal.uid}
 
-    return _page(request, "meals", models.Meal.objects.prefetch_related("resident"), filters, item)
+    meals, following = _rows(request, "meals", models.Meal.objects.prefetch_related("resident"), filters)
+    return _page(itertools.starmap(item, diary.observations_in_each(meals).items()), following)
 
 
 @api.get("/alerts", response={200: Page[schemas.Alert], **_REFUSALS})
 def list_alerts(request: Any, filters: Query[Filters]) -> object:
-    return _page(request, "alerts", models.Alert.objects.filter(raised=True), filters, _alert)
+    found, following = _rows(request, "alerts", models.Alert.objects.filter(raised=True), filters)
+    return _page(map(_alert, found), following)
 
 
 @api.post("/alerts/{number}/acknowledge", response={200: schemas.Alert, **_REFUSALS})
@@ -97,7 +101,8 @@ def list_tests(request: Any, filters: Query[Filters]) -> object:
     def item(test: models.BedsideTest) -> dict[str, Any]:
         return _timed(test) | {"text": bedside.in_words(test.kind, test.result or {})}
 
-    return _page(request, "tests", models.BedsideTest.objects.filter(result__isnull=False), filters, item)
+    found, following = _rows(request, "tests", models.BedsideTest.objects.filter(result__isnull=False), filters)
+    return _page(map(item, found), following)
 
 
 @api.get("/monitors", response={200: Page[schemas.Monitor], **_REFUSALS})
@@ -117,7 +122,8 @@ def list_monitors(request: Any, filters: Query[Filters]) -> object:
     monitors = models.Monitor.objects.defer("timeline")
     if filters.resident is not None:
         monitors = monitors.filter(id__in=[number for number, who in seated.items() if who == filters.resident])
-    return _page(request, "monitors", monitors, filters, item, owner=None, dated=None)
+    found, following = _rows(request, "monitors", monitors, filters, owner=None, dated=None)
+    return _page(map(item, found), following)
 
 
 @api.get("/commissioning", response={200: schemas.Commissioning, **_REFUSALS})
@@ -140,20 +146,21 @@ def list_erasures(request: Any, filters: Query[Filters]) -> object:
     removals = models.Removal.objects.all()
     if filters.resident is not None:
         removals = removals.filter(type="resident", item=str(filters.resident))
-    return _page(request, "erasures", removals, filters, item, owner=None, dated="time_s", changed="time_s")
+    found, following = _rows(request, "erasures", removals, filters, owner=None, dated="time_s", changed="time_s")
+    return _page(map(item, found), following)
 
 
-def _page(
+def _rows(
     request: Any,
     subject: str,
     rows: QuerySet[_Row],
     filters: Filters,
-    item: Callable[[_Row], dict[str, Any]],
     *,
     owner: str | None = "resident",
     dated: str | None = "start_s",
     changed: str = "changed_s",
-) -> dict[str, Any]:
+) -> tuple[list[_Row], str | None]:
+    """Those of one page, and the address of the next."""
     conditions: dict[str, object] = {"id__gt": filters.after}
     if owner and filters.resident is not None:
         conditions[owner] = filters.resident
@@ -169,10 +176,12 @@ def _page(
     following["after"] = found[filters.limit - 1].pk if len(found) > filters.limit else 0
     resident = models.Resident.objects.filter(id=filters.resident or 0).first()
     history.note(_who(request), "viewed", f"{subject}, through the API", resident)
-    return {
-        "items": [_with_time_of_change(item(row)) for row in found[: filters.limit]],
-        "next": request.build_absolute_uri(f"?{following.urlencode()}") if len(found) > filters.limit else None,
-    }
+    more = len(found) > filters.limit
+    return found[: filters.limit], request.build_absolute_uri(f"?{following.urlencode()}") if more else None
+
+
+def _page(items: Iterable[dict[str, Any]], following: str | None) -> dict[str, Any]:
+    return {"items": list(map(_with_time_of_change, items)), "next": following}
 
 
 def _who(request: Any) -> str:

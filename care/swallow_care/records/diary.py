@@ -1,6 +1,10 @@
 """What staff record with no camera: a cough or a wet voice, and a meal entered by hand."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from django.db import transaction
+from django.db.models import Q
 
 from swallow_care.policy.alerts import COUGHS, coughing_keeps_on
 from swallow_care.policy.figures import NOTHING_SEEN
@@ -28,8 +32,23 @@ def observe(seat: SeatRecords, sign: str) -> Observation:
 
 
 def observations_in(meal: Meal) -> list[Observation]:
-    near = Observation.objects.filter(start_s__range=(meal.start_s - _NEAR_S, meal.start_s + meal.duration_s + _NEAR_S))
-    return list(near.filter(monitor=meal.monitor, resident=meal.resident).order_by("start_s"))
+    return observations_in_each([meal])[meal]
+
+
+def observations_in_each(some_meals: Sequence[Meal]) -> dict[Meal, list[Observation]]:
+    """With one query, however many meals there are."""
+    if not some_meals:
+        return {}
+    spans_s = {meal: (meal.start_s - _NEAR_S, meal.start_s + meal.duration_s + _NEAR_S) for meal in some_meals}
+    firsts_s, lasts_s = zip(*spans_s.values(), strict=True)
+    theirs = Q(resident__in={meal.resident_id for meal in some_meals}) | Q(resident=None)
+    by_place = defaultdict(list)
+    for one in Observation.objects.filter(theirs, start_s__range=(min(firsts_s), max(lasts_s))).order_by("start_s"):
+        by_place[one.monitor_id, one.resident_id].append(one)
+    return {
+        meal: [one for one in by_place[meal.monitor_id, meal.resident_id] if first_s <= one.start_s <= last_s]
+        for meal, (first_s, last_s) in spans_s.items()
+    }
 
 
 def check_coughing(resident: Resident | None, now_s: float) -> None:

@@ -123,7 +123,7 @@ class RealSense(LiveSource):
         self._origin_s = self._origin_s or arrived_s
         depth, time_s = child.slots[note["slot"]], arrived_s - self._origin_s
         give_back = partial(child.given_back.append, note["slot"]) if self.lends else None
-        frame = Frame(depth, time_s, self.camera, note["lost"], note["skipped"], self._restarted, give_back=give_back)
+        frame = Frame(depth, time_s, self.camera, restarted=self._restarted, give_back=give_back, **note["missing"])
         if note["counter_reset"]:
             # It points to a fault on the bus, so a gap is left that no window spans.
             self._report("The camera's frame counter has started over.")

@@ -188,16 +188,16 @@ class _Streamer:
         camera = describe(rs, profile)
         say(camera=asdict(camera), facts={**_facts(rs, device), "sdk": rs.__version__})
         lost = skipped = unopened = 0
-        last_number = None
+        last_number, skipped_s = None, 0.0
         estimate, counter = LossEstimate(camera.fps), rs.frame_metadata_value.frame_counter
         while True:
-            overdue_s = self._due_s + self._pace.shortest_gap_s + _LATE_S
-            wait_s = min(overdue_s - steady_s(), _WAIT_S) if self._batch else _WAIT_S
+            wait_s = min(self._overdue_s - steady_s(), _WAIT_S) if self._batch else _WAIT_S
             arrived, frames = pipeline.try_wait_for_frames(max(math.ceil(1000 * wait_s), 1))
             # None of the camera's own clocks is monotonic.
             arrived_s = steady_s()
             if arrived and arrived_s - self._kept_s < self._pace.shortest_gap_s:
-                unopened += 1  # The next one's number will show whether any were lost.
+                # The next one's number will show whether any were lost.
+                unopened, skipped_s = unopened + 1, arrived_s
                 continue
             if remedy := self._read_orders(arrived_s):
                 self._hand_over()
@@ -215,10 +215,15 @@ class _Streamer:
                 if self._full:
                     lost += 1
                 else:
-                    self._keep(depth, arrived_s, lost=lost, skipped=skipped, counter_reset=step < 0)
+                    missing = {"lost": lost, "skipped": skipped, "since_skipped_s": skipped and arrived_s - skipped_s}
+                    self._keep(depth, arrived_s, missing=missing, counter_reset=step < 0)
                     lost = skipped = 0
-            if self._kept_s >= self._due_s or arrived_s >= overdue_s:
+            if self._kept_s >= self._due_s or arrived_s >= self._overdue_s:
                 self._hand_over()
+
+    @property
+    def _overdue_s(self) -> float:
+        return self._due_s + self._pace.shortest_gap_s + _LATE_S
 
     @property
     def _full(self) -> bool:

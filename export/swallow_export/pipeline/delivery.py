@@ -98,7 +98,7 @@ class Delivery:
         assert self._first_s is not None
         now_s, intervals = self._now_s, self._intervals
         length_s = now_s - self._sighted_s
-        each_s = length_s / (1 + frame.skipped)
+        each_s = max(length_s / (1 + frame.skipped), frame.since_skipped_s)
         self._sighted_s = now_s
         self.bad_frame = each_s > max(_LONGEST_INTERVAL_S, 1.7 / frame.camera.fps)
         if length_s <= MAX_GAP_S:

@@ -36,14 +36,14 @@ class _Convolve(torch.autograd.Function):
         dealt = padded.unflatten(3, (-1, stride)).transpose(3, 4).contiguous()
         to_x, to_taps = torch.zeros_like(dealt), torch.zeros_like(taps)
         arrays = (tensor.flatten(-2).numpy() for tensor in (dealt, taps, gradient, to_x, to_taps))
-        _backward(*arrays, ctx.stride, len(weight))
+        _backward(ctx.stride, len(weight), *arrays)
         to_x = to_x.transpose(3, 4).flatten(3, 4)[:, :, :, : x.shape[3]].contiguous()
         return to_x.permute(0, 4, 1, 2, 3), to_taps.sum(dim=3).permute(3, 0, 1, 2)[:, None].contiguous(), None, None
 
 
 @kernel
 def _backward(
-    x: F32, taps: F32, gradient: F32, to_x: F32, to_taps: F32, stride: tuple[int, int, int], channels: int
+    stride: tuple[int, int, int], channels: int, x: F32, taps: F32, gradient: F32, to_x: F32, to_taps: F32
 ) -> None:
     """The last axis of each array holds a row's columns by its channels. The padding is half the kernel."""
     for clip, out_t, out_y in np.ndindex(gradient.shape[:3]):

@@ -9,7 +9,7 @@ from swallow_care.notifications.notifier import channel_names
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import accounts, history, residents
 from swallow_care.records.database import NotFoundError
-from swallow_care.records.models import Channel, Delivery, Entry, StaffMember, Token
+from swallow_care.records.models import Channel, Delivery, Entry, Resident, StaffMember, Token
 from swallow_care.records.rights.spreadsheet import table_csv
 from swallow_care.web import forms
 from swallow_care.web.request import Request, done
@@ -52,7 +52,7 @@ def change_member(request: Request, number: int) -> HttpResponse:
 
 
 def entries(request: Request) -> HttpResponse:
-    found = _filtered(request)
+    found = _filtered(request).select_related("resident")
     if before := request.number("before"):
         found = found.filter(id__lt=before)
     shown = list(found.order_by("-id")[: _ON_A_PAGE + 1])
@@ -66,8 +66,9 @@ def entries(request: Request) -> HttpResponse:
 def export_entries(request: Request) -> HttpResponse:
     found, parts, last = _filtered(request), [table_csv([("time", "who", "action", "what", "resident", "changes")])], 0
     history.note(request.who, "exported", "the history")
+    names = dict(Resident.objects.values_list("id", "name"))
     while some := list(found.filter(id__gt=last).order_by("id")[:_AT_ONCE]):
-        parts.append(table_csv(_row(entry, request.local) for entry in some).decode("utf-8-sig").encode())
+        parts.append(table_csv(_row(entry, names, request.local) for entry in some).decode("utf-8-sig").encode())
         last = some[-1].id
     headers = {"Content-Disposition": 'attachment; filename="history.csv"'}
     return HttpResponse(b"".join(parts), "text/csv; charset=utf-8", headers=headers)
@@ -113,7 +114,7 @@ def _member(number: int) -> StaffMember:
 
 
 def _filtered(request: Request) -> QuerySet[Entry]:
-    found = Entry.objects.select_related("resident")
+    found = Entry.objects.all()
     if who := request.text("who"):
         found = found.filter(who__icontains=who)
     if action := request.text("did"):
@@ -128,7 +129,7 @@ def _filtered(request: Request) -> QuerySet[Entry]:
     return found
 
 
-def _row(entry: Entry, local: LocalTime) -> tuple[str, ...]:
-    resident = "(erased)" if entry.blanked else entry.resident.name if entry.resident else ""
+def _row(entry: Entry, names: dict[int, str], local: LocalTime) -> tuple[str, ...]:
+    resident = "(erased)" if entry.blanked else names.get(entry.resident_id or 0, "")
     when = local.at(entry.time_s).isoformat(timespec="seconds")
     return when, entry.who, entry.action, entry.subject, resident, history.in_words(entry)
