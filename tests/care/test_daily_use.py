@@ -139,6 +139,8 @@ def test_an_idle_tablet_locks_names_nobody_still_sounds_and_opens_with_a_pin(hom
     expect(page.get_by_label("New advice")).to_have_value("Half typed")
     page.evaluate("audio.suspend()")
     expect(page.get_by_text("This page cannot sound alerts")).to_be_visible()
+    press(page, "Turn sound on")  # The tap must land on it, and not on what it covers.
+    expect(page.get_by_text("This page cannot sound alerts")).to_be_hidden()
 
 
 def test_the_diary_and_the_managers_pages_fit_every_size_and_keep_text_as_text(home, device):
