@@ -19,7 +19,7 @@ from swallow_daemon.config import load_config
 from swallow_export.model.folder import Model, sha256
 from swallow_export.pipeline.engine import Engine
 from swallow_training.fitting.loop import fit, ranks
-from swallow_training.fitting.recipes import RECIPES
+from swallow_training.fitting.recipes import FINDER_SCHEDULE
 
 DEPTHS = np.random.default_rng(0).integers(200, 900, (12, 48, 64)).astype(np.uint16)
 
@@ -131,12 +131,5 @@ def test_neither_a_model_nor_a_checkpoint_can_run_code(tmp_path, model_copy):
 
     torch.save({"epoch": Trap()}, tmp_path / "checkpoint.pt")
     with pytest.raises(UserError, match="Delete it"), ranks() as place:
-        fit(
-            torch.nn.Linear(1, 1),
-            None,
-            RECIPES["scratch"].schedule,
-            checkpoint=tmp_path / "checkpoint.pt",
-            seed=0,
-            place=place,
-        )
+        fit(torch.nn.Linear(1, 1), None, FINDER_SCHEDULE, checkpoint=tmp_path / "checkpoint.pt", seed=0, place=place)
     assert not (tmp_path / "sprung").exists()

@@ -24,7 +24,8 @@ from swallow_training.data import tracks
 from swallow_training.data.takes import find_takes
 from swallow_training.evaluation import commissioning
 from swallow_training.fitting import loop as fitting
-from swallow_training.fitting.recipes import RECIPES, Schedule
+from swallow_training.fitting import training
+from swallow_training.fitting.recipes import Schedule
 
 PEOPLE = "sim:meal,people=800020-800021,seconds=10,conditions=paper"
 TASKS = "sim:tasks,people=800030-800032,seconds=45,conditions=paper"
@@ -199,8 +200,7 @@ def test_two_ranks_train_one_model_under_torchrun(tmp_path):
 
 
 def test_a_model_and_a_finder_train_from_nothing(tmp_path, monkeypatch):
-    brief = RECIPES["scratch"].changed(finder_schedule={"epochs": 1, "steps": 3, "batch": 8})
-    monkeypatch.setitem(RECIPES, "scratch", brief)
+    monkeypatch.setattr(training, "FINDER_SCHEDULE", Schedule(epochs=1, steps=3, batch=8, learning_rate=1e-3))
     options = ("--recipe", "scratch", "--finder-people", 4, "--crop", "centroid", "--size", 28, *BRIEF)
     succeeds("train", PEOPLE, "--out", tmp_path / "model", *options)
     runs = Model.load(tmp_path / "model").card.training

@@ -1,6 +1,7 @@
 """The ZeroMQ side: publishing messages, and replaying stored ones."""
 
 import json
+import os
 import sqlite3
 import threading
 from contextlib import ExitStack, suppress
@@ -89,20 +90,26 @@ class EventSockets:
             self.endpoint, self.replay_endpoint = (
                 socket.getsockopt_string(zmq.LAST_ENDPOINT) for socket in (self._publisher, self._replay)
             )
-            thread = threading.Thread(target=self._serve, name="replay", daemon=True)
+            bell = os.eventfd(0)  # It ends the thread's wait, so that an idle one never has to wake.
+            stack.callback(os.close, bell)
+            thread = threading.Thread(target=self._serve, args=[bell], name="replay", daemon=True)
             thread.start()
             stack.callback(thread.join)
+            stack.callback(os.eventfd_write, bell, 1)
             stack.callback(self._closing.set)
             self.close = stack.pop_all().close
 
     def send(self, message: Message) -> None:
         self._publisher.send_multipart([message["type"].encode(), json.dumps(message).encode()])
 
-    def _serve(self) -> None:
+    def _serve(self, bell: int) -> None:
+        poller = zmq.Poller()
+        poller.register(self._replay, zmq.POLLIN)
+        poller.register(bell, zmq.POLLIN)
         # Over the limit, requests wait their turn. The socket takes peers in rotation, so a flood starves nobody.
         bucket = TokenBucket(_REQUESTS_PER_S, _REQUESTS_PER_S)
         while not self._closing.wait(bucket.wait_s()):
-            if self._replay.poll(500):
+            if self._replay in dict(poller.poll()):
                 bucket.spend()
                 try:
                     request = self._replay.recv_multipart(zmq.NOBLOCK)[0]

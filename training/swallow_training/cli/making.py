@@ -16,7 +16,6 @@ from swallow_core.places import cache_dir
 if TYPE_CHECKING:
     from swallow_training.fitting.training import Job
 
-RECIPE_NAMES = ("fine-tune", "scratch", "long", "paper")
 NETWORKS = ("x3d", "slowfast", "r2plus1d", "timesformer", "vivit", "x3d-compact")
 ACTIVATIONS = ("relu", "leaky_relu", "gelu", "elu", "silu", "glu")
 SCRIPTS = ("meal", "tasks", "rest", "distractions", "empty", "protocol")
@@ -135,7 +134,7 @@ def _job(preset: str, options: dict[str, Any], base: Path | None = None) -> "Job
 
 @click.command()
 @_training_options
-@click.option("--recipe", type=click.Choice(RECIPE_NAMES), default="fine-tune", show_default=True)
+@click.option("--recipe", type=click.Choice(["fine-tune", "scratch", "paper"]), default="fine-tune", show_default=True)
 @click.option("--from", "base", type=PATH, metavar="DIR", help="The model to start from.  [default: the bundled one]")
 @click.option("--network", type=click.Choice(NETWORKS))
 @click.option("--activation", type=click.Choice(ACTIVATIONS), help="X3D's.")

@@ -15,10 +15,11 @@ from swallow_training.fitting.batches import Batch
 from swallow_training.fitting.loop import Task
 from swallow_training.workers import each
 
+_SIZE = torch.tensor([WIDTH, HEIGHT])
+
 
 class FinderTask(Task):
-    def __init__(self, seeds: range, device: torch.device) -> None:
-        self._device = device
+    def __init__(self, seeds: range) -> None:
         self._seeds, self._held_out = seeds, STILLS * max(len(seeds) // 25, 1)
 
     @cached_property
@@ -28,12 +29,10 @@ class FinderTask(Task):
         return torch.from_numpy(np.concatenate(pictures))[:, None], torch.from_numpy(np.concatenate(truths))
 
     def epoch(self, network: nn.Module, number: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        pictures, truths = (part.to(self._device) for part in self._stills)
+        pictures, truths = self._stills
         while True:
-            with self._device:
-                picks = torch.randint(self._held_out, len(pictures), (size,))
-                batch = _varied(pictures[picks].float(), truths[picks])
-            yield batch
+            picks = torch.from_numpy(rng.integers(self._held_out, len(pictures), size))
+            yield _varied(pictures[picks].float(), truths[picks])
 
     def validation(self) -> Iterator[Batch]:
         pictures, truths = self._stills
@@ -47,9 +46,7 @@ class FinderTask(Task):
         view_loss = functional.cross_entropy(outputs[:, : len(VIEWS)], view.long(), reduction="none")
         # Bilinear weights on the four nearest cells have the true place as their weighted middle.
         rows, columns = (
-            (
-                1 - (torch.arange(count // MAP_STRIDE, device=place.device) + 0.5 - place[:, None] / MAP_STRIDE).abs()
-            ).relu()
+            (1 - (torch.arange(count // MAP_STRIDE).to(place) + 0.5 - place[:, None] / MAP_STRIDE).abs()).relu()
             for count, place in ((HEIGHT, row), (WIDTH, column))
         )
         wanted = (rows[:, :, None] * columns[:, None]).flatten(1)
@@ -59,7 +56,7 @@ class FinderTask(Task):
 
 
 def _varied(pictures: Tensor, truths: Tensor) -> Batch:
-    count, sides = len(pictures), torch.tensor([WIDTH, HEIGHT])
+    count = len(pictures)
 
     def draw(low: float, high: float) -> Tensor:
         return torch.empty(count, 1, 1, 1).uniform_(low, high)
@@ -69,11 +66,11 @@ def _varied(pictures: Tensor, truths: Tensor) -> Batch:
     matrix = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
     matrix = matrix / zoom[:, None, None]
     matrix[:, :, 0] *= draw(-1, 1).sign().view(-1, 1) * draw(0.9, 1.1).view(-1, 1)
-    old = torch.where(truths[:, :1] == VIEWS.index("empty"), sides / 2, truths[:, 1:3]).clamp(0 * sides, sides)
-    new = (old + torch.randn(count, 2) * 6).clamp(0 * sides + 6, sides - 6)
+    old = torch.where(truths[:, :1] == VIEWS.index("empty"), _SIZE / 2, truths[:, 1:3]).clamp(0 * _SIZE, _SIZE)
+    new = (old + torch.randn(count, 2) * 6).clamp(0 * _SIZE + 6, _SIZE - 6)
     grid = torch.stack(torch.meshgrid(torch.arange(WIDTH) + 0.5, torch.arange(HEIGHT) + 0.5, indexing="xy"), -1)
     sources = ((grid.view(1, -1, 2) - new[:, None]) @ matrix.mT + old[:, None]).view(count, HEIGHT, WIDTH, 2)
-    sources = sources / sides * 2 - 1
+    sources = sources / _SIZE * 2 - 1
     # Smooth surfaces are interpolated. Edges and holes are not.
     nearest, smooth = (
         functional.grid_sample(pictures + 1, sources, mode, align_corners=False) - 1 for mode in ("nearest", "bilinear")

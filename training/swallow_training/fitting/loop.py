@@ -9,7 +9,7 @@ import pickle
 import platform
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -60,7 +60,6 @@ def ranks() -> Iterator[Ranks]:
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if gpu else torch.device("cpu")
     if gpu:
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
         torch.set_num_threads(1)  # The other cores make the batches.
     if count > 1:
         distributed.init_process_group("nccl" if gpu else "gloo", timeout=timedelta(hours=12))  # Cropping is slow.
@@ -99,7 +98,7 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
         progress = saved
     # The strides that it warns of differ only in dimensions of size one.
     warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
-    stepping = _for_steps(network, place)
+    shared = nn.parallel.DistributedDataParallel(network) if place.count > 1 else network
     total = schedule.epochs * schedule.steps
     done = progress["epoch"] * schedule.steps
     with tqdm(
@@ -111,10 +110,9 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
             torch.manual_seed(int(rng.integers(2**62)))
             batches = task.epoch(network.eval(), progress["epoch"], max(schedule.batch // place.count, 2), rng)
             total_loss = torch.zeros((), device=place.device)
-            network.train()
             for step in range(schedule.steps):
                 inputs, *targets = (tensor.to(place.device, non_blocking=True) for tensor in next(batches))
-                loss = task.loss(stepping(inputs), *targets)
+                loss = task.loss(shared.train()(inputs), *targets)
                 optimiser.step(loss, schedule.rate_at((done + step) / total))
                 total_loss += loss.detach()
                 bar.update()
@@ -134,10 +132,6 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, *, checkpoint: Path,
                     torch.save(state, file)
     network.load_state_dict(progress["best"])
     network.cpu().eval()
-
-
-def _for_steps(network: nn.Module, place: Ranks) -> Callable[[Tensor], Tensor]:
-    return nn.parallel.DistributedDataParallel(network) if place.count > 1 else network
 
 
 def _load(checkpoint: Path) -> dict[str, Any]:

@@ -37,12 +37,13 @@ class Recipe(Strict):
     schedule: Schedule
     sequence_schedule: Schedule | None = None
     """For windows, whose outputs a sequence model then learns to read."""
-    finder_schedule: Schedule = Schedule(epochs=22, steps=500, batch=64, learning_rate=4e-3, weight_decay=0.02)
 
     def changed(self, **changes: Any) -> "Recipe":
         """Nested dictionaries change parts of a section, and None changes nothing."""
         return merged(self, changes, "These options do not fit")
 
+
+FINDER_SCHEDULE = Schedule(epochs=22, steps=500, batch=64, learning_rate=4e-3, weight_decay=0.02)
 
 _SEVEN_FRAMES = Settings(
     crop=Crop(size_px=200, field_mm=140, enough_fps=15, trust_s=0.55),
@@ -65,14 +66,6 @@ RECIPES = {
         settings=_SEVEN_FRAMES,
         schedule=Schedule(epochs=50, steps=600, batch=48, learning_rate=3e-3, weight_decay=0.05, muon=True),
         sequence_schedule=Schedule(epochs=9, steps=500, batch=32, learning_rate=5e-3, weight_decay=0.2, muon=True),
-    ),
-    "long": Recipe(
-        examples="windows",
-        architecture="x3d-compact",
-        settings=_SEVEN_FRAMES,
-        schedule=Schedule(epochs=24, steps=1000, batch=384, learning_rate=5e-3, weight_decay=0.05, muon=True),
-        sequence_schedule=Schedule(epochs=5, steps=800, batch=128, learning_rate=5e-3, weight_decay=0.2, muon=True),
-        finder_schedule=Schedule(epochs=6, steps=1000, batch=512, learning_rate=5e-3, weight_decay=0.1, muon=True),
     ),
     "paper": Recipe(
         examples="clips",

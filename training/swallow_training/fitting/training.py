@@ -26,7 +26,7 @@ from swallow_training.fitting.clip_task import ClipTask
 from swallow_training.fitting.finder_task import FinderTask
 from swallow_training.fitting.loop import Ranks, Task, checkpoint_path, fit
 from swallow_training.fitting.onnx_export import load_weights, network_files, to_onnx
-from swallow_training.fitting.recipes import Recipe, Schedule
+from swallow_training.fitting.recipes import FINDER_SCHEDULE, Recipe, Schedule
 from swallow_training.fitting.sequence_task import SequenceTask
 from swallow_training.fitting.window_task import WindowTask
 from swallow_training.networks import build_network
@@ -94,7 +94,7 @@ def train(job: Job, place: Ranks) -> None:
 
     identity = [
         # What reads the network's outputs can change without training it again.
-        recipe.model_dump(exclude={"sequence_schedule": True, "finder_schedule": True, "settings": {"detector"}}),
+        recipe.model_dump(exclude={"sequence_schedule": True, "settings": {"detector"}}),
         job.split,
         [(track.frames_path.name, track.labels) for track in tracks],
         *map(sha256, files.values()),
@@ -164,9 +164,9 @@ def _timelines(job: Job, tracks: Sequence[Track]) -> tuple[list[Timeline], list[
 
 def _train_finder(job: Job, place: Ranks) -> tuple[bytes, Training]:
     torch.manual_seed(job.split.seed)
-    finder, schedule = Finder(), job.recipe.finder_schedule
-    identity = ["finder", schedule, job.finder_people, job.split.seed, VERSION]
-    _fit(job, finder, FinderTask(range(job.finder_people), place.device), schedule, place, identity)
+    finder = Finder()
+    identity = ["finder", FINDER_SCHEDULE, job.finder_people, job.split.seed, VERSION]
+    _fit(job, finder, FinderTask(range(job.finder_people)), FINDER_SCHEDULE, place, identity)
     run = Training(part="finder", command=job.command, inputs=["simulated"], simulated_seeds=[(0, job.finder_people)])
     return to_onnx(finder, np.full(INPUT_SHAPE, 300, np.float32))[0], run
 

@@ -1,7 +1,6 @@
 """Teaching the window network what it can see in one window: above all, the larynx's height in each frame."""
 
 import copy
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -26,7 +25,7 @@ _CLASS_FRAME = -2  # A window's class is that of this frame, since the newest ha
 _AFTERMATH_S = 0.6  # Windows this soon after a swallow count among the swallows.
 _LINEAR_MM = 4.0  # Heights are compressed beyond this, so that a weak swallow weighs as much as a strong one.
 _SHARES = {"swallows": 0.42, "mined": 0.12}
-_MINED_FROM, _MINED = 0.125, 0.15  # Windows looked at for each one taught, and the share of them kept.
+_MINED_FROM, _MINED = 6, 0.15  # Windows looked at for each step of an epoch, and the share of them kept.
 _WITHOUT_SHAPE = 0.15  # The share of windows that hide the neck's shape, so that the network never leans on it.
 _EXAMPLE = np.dtype([("track", "i4"), ("time_s", "f8"), ("weight", "f8")])
 
@@ -71,7 +70,7 @@ class WindowTask(Task):
         if number and not number % 2:
             self.place_rough_swallows(network)
         # Hard negatives: the windows without a swallow that the network now scores highest.
-        mined = _draw(self._others, math.ceil(_MINED_FROM * size * self._steps), rng)
+        mined = _draw(self._others, _MINED_FROM * self._steps, rng)
         if number >= 1:
             mined = mined[np.argsort(-self._false_scores(network, mined, size))[: int(_MINED * len(mined)) + 1]]
         mined["weight"] = 1
