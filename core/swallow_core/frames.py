@@ -16,7 +16,6 @@ Input = Literal["live", "recording", "simulated"]
 MAX_SIDE_PX = 4096
 
 _SAMPLED_ROWS = 20
-_RATE_SLACK = 0.05  # 29.97 frames a second are twice 15.
 _USABLE_DISPARITY_PX = 110  # A D400 searches 126, and in practice stops a little short.
 
 
@@ -52,15 +51,6 @@ class Camera:
         """A RealSense reads nothing nearer than this."""
         return self.focal_px * self.baseline_mm / _USABLE_DISPARITY_PX
 
-    def stride(self, enough_fps: float | None) -> int:
-        """One frame in so many gives that rate or more."""
-        return max(int(self.fps / enough_fps + _RATE_SLACK), 1) if enough_fps else 1
-
-    def shortest_gap_s(self, enough_fps: float | None) -> float:
-        """A frame that comes sooner than this after the last one used is not needed for that rate."""
-        stride = self.stride(enough_fps)
-        return (stride - 0.5) / self.fps if stride > 1 else 0
-
 
 @dataclass(frozen=True)
 class Frame:
@@ -72,7 +62,7 @@ class Frame:
     lost: int = 0
     """Frames that the source knows to be missing just before this one."""
     skipped: int = 0
-    """Those that it left out on purpose, because nobody needed them."""
+    """Those that it left out on purpose, because nobody was there."""
     restarted: bool = False
     """It is the first since the stream was started again, or since a loop started over."""
     first_fingerprint: int | None = None

@@ -32,13 +32,6 @@ class Crop(Strict):
     hold_px: float = Field(6, ge=0, le=100, description="Centroid: how far it moves before the crop does")
     field_mm: float = Field(150, ge=50, le=400, description="Throat: the crop's side at the throat's range")
     hold_mm: float = Field(12, ge=0, le=100, description="Throat: how far it moves before the crop does")
-    enough_fps: float | None = Field(
-        None,
-        ge=10,
-        le=300,
-        exclude_if=lambda fps: fps is None,
-        description="From a camera twice as fast, every second frame is used",
-    )
     trust_s: float = Field(
         0,
         ge=0,

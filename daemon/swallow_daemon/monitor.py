@@ -93,7 +93,7 @@ class Monitor:
         preprocessor = self.pipeline.preprocessor
         if self.paused or (self.state == "no_subject" and preprocessor and preprocessor.dozing):
             return Demand(LOOK_EVERY_S)
-        return Demand(preprocessor.shortest_gap_s if preprocessor else 0, self.pipeline.windows_due_s)
+        return Demand(windows=self.pipeline.windows_due_s)
 
     def start(self, last_status: Message | None = None) -> list[Message]:
         """A pause that `last_status` shows goes on."""

@@ -173,22 +173,6 @@ assert turns() != before or not blas
     subprocess.run([sys.executable, "-c", script, *filter(None, [meal, model])], env=env, check=True)
 
 
-@pytest.mark.parametrize(("fps", "stride"), [(6, 1), (15, 1), (25, 1), (29.97, 2), (30, 2), (60, 4), (90, 6)])
-def test_a_fast_camera_is_thinned_to_no_less_than_is_enough(engine, fps, stride):
-    camera, used = Camera(64, 48, 38.5, fps=fps), []
-    preprocessor = Preprocessor(camera, engine.model.settings, engine.finder)
-    for index in range(24):
-        if preprocessor.needs(frame := Frame(np.zeros((48, 64), np.uint16), index / fps, camera)):
-            used.append(index)
-        preprocessor.step(frame)
-    assert used == list(range(0, 24, stride))
-
-
-def test_events_are_the_same_whether_the_camera_or_the_pipeline_leaves_frames_out(engine):
-    frames = [replace(frame, depth=frame.depth.copy()) for frame in Simulation(MEAL).frames()]
-    assert play(engine, frames)[0] == play(engine, frames[::2])[0] != []
-
-
 def test_a_still_throat_is_seldom_asked_about_and_a_hand_is_seen_no_later_for_that(engine):
     simulation = Simulation(Scene(800_000, 7, "rest", "paper"))
     simulation.motion.curves["hand"][165:] = 1

@@ -46,7 +46,6 @@ class Preprocessor:
         crop = settings.crop
         self._crop_alone = crop.method == "throat" and crop.in_view_check and settings.encoding.name == "relief"
         self._filtered_for: Box | None = None
-        self.shortest_gap_s = camera.shortest_gap_s(crop.enough_fps)
         self.reset()
 
     def reset(self) -> None:
@@ -54,7 +53,7 @@ class Preprocessor:
         self._filter.reset()
         self.ring.clear()
         self._placer, self._steady = CropPlacer(self.camera, self._settings), SteadyView()
-        self._looked_s = self._used_s = -math.inf
+        self._looked_s = -math.inf
         self._found = Evidence(0, 0)
         self.sighting: Sighting | None = None
 
@@ -72,14 +71,8 @@ class Preprocessor:
         """Whether the frames between two looks of the finder would go unused."""
         return self._may_doze and self._found.empty > 0.5 and self.view in (None, "no_subject")
 
-    def needs(self, frame: Frame) -> bool:
-        return not 0 <= frame.time_s - self._used_s < self.shortest_gap_s
-
     def step(self, frame: Frame) -> None:
-        if not self.needs(frame):
-            return
         crop, time_s, stopwatch = self._settings.crop, frame.time_s, self._stopwatch
-        self._used_s = time_s
         stopwatch.start()
         if self._finder and time_s - self._looked_s >= LOOK_EVERY_S:
             self.sighting = sighting = self._finder.look(frame)

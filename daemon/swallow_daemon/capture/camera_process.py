@@ -191,7 +191,7 @@ class _Streamer:
         last_number, skipped_s = None, 0.0
         estimate, counter = LossEstimate(camera.fps), rs.frame_metadata_value.frame_counter
         while True:
-            wait_s = min(self._overdue_s - steady_s(), _WAIT_S) if self._batch else _WAIT_S
+            wait_s = min(self._due_s + _LATE_S - steady_s(), _WAIT_S) if self._batch else _WAIT_S
             arrived, frames = pipeline.try_wait_for_frames(max(math.ceil(1000 * wait_s), 1))
             # None of the camera's own clocks is monotonic.
             arrived_s = steady_s()
@@ -218,12 +218,8 @@ class _Streamer:
                     missing = {"lost": lost, "skipped": skipped, "since_skipped_s": skipped and arrived_s - skipped_s}
                     self._keep(depth, arrived_s, missing=missing, counter_reset=step < 0)
                     lost = skipped = 0
-            if self._kept_s >= self._due_s or arrived_s >= self._overdue_s:
+            if arrived_s >= self._due_s:
                 self._hand_over()
-
-    @property
-    def _overdue_s(self) -> float:
-        return self._due_s + self._pace.shortest_gap_s + _LATE_S
 
     @property
     def _full(self) -> bool:

@@ -76,8 +76,6 @@ class Pipeline:
         if self.preprocessor is None or self.preprocessor.camera != frame.camera:
             events += self.finish()
             self.preprocessor = Preprocessor(frame.camera, self._model.settings, self._finder, self._stopwatch)
-        if not self.preprocessor.needs(frame):
-            return events
         if self._last_s is None:
             self._next_window = math.ceil(frame.time_s / self._model.settings.window.hop_s)
         self._last_s = frame.time_s

@@ -10,11 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from swallow_core.digests import digest_of
 from swallow_core.errors import UserError
-from swallow_core.frames import Frame, Source
+from swallow_core.frames import Source
 from swallow_core.labels.tables import Label, is_model_labelled, label_name, read_labels, table_beside, tables_in
-from swallow_core.recordings import is_recording, open_recording, whole_frames
+from swallow_core.recordings import is_recording, open_recording
 from swallow_core.recordings.png_folder import png_files
-from swallow_core.settings import Settings, first_problem
+from swallow_core.settings import first_problem
 from swallow_export.model.card import Reality, reality
 from swallow_simulator.scene import VERSION, Scene, Simulation
 
@@ -53,13 +53,6 @@ class Take:
         if isinstance(self.labels, str):
             return [Label(0, duration_s or 0, self.labels)]
         return read_labels(self.labels, duration_s) if self.labels else []
-
-
-def needed_frames(source: Source, settings: Settings) -> Iterator[Frame]:
-    """What the pipeline would pass over is not simulated, just as a camera does not hand it over."""
-    if isinstance(source, Simulation):
-        return source.frames(source.camera.stride(settings.crop.enough_fps))
-    return whole_frames(source)
 
 
 def find_takes(data: Sequence[str], lens: Mapping[str, float | None]) -> list[Take]:

@@ -18,12 +18,13 @@ from swallow_core.labels.tables import Label
 from swallow_core.preprocessing.crops import MAX_GAP_S
 from swallow_core.preprocessing.preprocessor import Preprocessor
 from swallow_core.preprocessing.windows import Floats, assemble, nearest
+from swallow_core.recordings import whole_frames
 from swallow_core.settings import Crop, Encoding, Filters, Settings
 from swallow_export.runtimes.openvino import OpenVino
 from swallow_kernels.jit import F32
 from swallow_simulator.motion import Rise
 from swallow_simulator.scene import Simulation
-from swallow_training.data.takes import Take, needed_frames
+from swallow_training.data.takes import Take
 from swallow_training.workers import each
 
 _STEP_MM, _UNSEEN = 1 / 32, 65535
@@ -116,7 +117,7 @@ def _make(settings: Settings, finder: bytes, job: tuple[Path, Take]) -> None:
     rows: list[tuple[float, ...]] = []
     stretch, last_s, kept_s = 0, 0.0, -1.0
     with atomic.replacing(path) as draft, draft.open("wb") as file:
-        for frame in needed_frames(source, settings):
+        for frame in whole_frames(source):
             # Crops without a throat in them are kept too: the finder sometimes lets one through.
             preprocessor = preprocessor or Preprocessor(frame.camera, settings, _loaded(finder), doze=False)
             if frame.time_s - last_s > MAX_GAP_S:

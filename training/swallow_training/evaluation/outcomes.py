@@ -14,13 +14,14 @@ from swallow_core.detection.events import Detection
 from swallow_core.labels.matching import Matches, f1_score, match
 from swallow_core.labels.pass_rule import MARK_MARGIN_S
 from swallow_core.labels.tables import ACTIVITY_OF, Label
+from swallow_core.recordings import whole_frames
 from swallow_core.settings import Settings
 from swallow_export.model.folder import Model
 from swallow_export.pipeline.checked import CheckedPipeline
 from swallow_export.pipeline.engine import Engine
 from swallow_export.runtimes import RuntimeName
 from swallow_simulator.scene import Simulation
-from swallow_training.data.takes import Take, needed_frames
+from swallow_training.data.takes import Take
 from swallow_training.workers import each
 
 ACTIVE = ("talking", "chewing", "moving")
@@ -112,7 +113,7 @@ def _run(folder: Path, settings: Settings, runtime: RuntimeName, take: Take) -> 
     checked, source = CheckedPipeline(_engine(folder, settings, runtime).pipeline()), take.open()
     detections: dict[Detection, float] = {}  # Each with the time at which it came.
     times_s, shown = [], []
-    for frame in needed_frames(source, settings):
+    for frame in whole_frames(source):
         detections |= dict.fromkeys(checked.step(frame), frame.time_s)
         times_s.append(frame.time_s)
         shown.append((checked.state == "watching" and checked.pipeline.activity) or checked.state)
