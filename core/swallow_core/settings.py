@@ -32,13 +32,6 @@ class Crop(Strict):
     hold_px: float = Field(6, ge=0, le=100, description="Centroid: how far it moves before the crop does")
     field_mm: float = Field(150, ge=50, le=400, description="Throat: the crop's side at the throat's range")
     hold_mm: float = Field(12, ge=0, le=100, description="Throat: how far it moves before the crop does")
-    trust_s: float = Field(
-        0,
-        ge=0,
-        le=1,
-        exclude_if=lambda trust_s: not trust_s,
-        description="How long a throat that is surely in view is not looked for again, if nothing moves",
-    )
 
 
 class Encoding(Strict):

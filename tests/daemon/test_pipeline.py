@@ -171,18 +171,3 @@ assert turns() != before or not blas
 """
     env = os.environ | {"OPENBLAS_NUM_THREADS": "2", "OMP_NUM_THREADS": "2"}
     subprocess.run([sys.executable, "-c", script, *filter(None, [meal, model])], env=env, check=True)
-
-
-def test_a_still_throat_is_seldom_asked_about_and_a_hand_is_seen_no_later_for_that(engine):
-    simulation = Simulation(Scene(800_000, 7, "rest", "paper"))
-    simulation.motion.curves["hand"][165:] = 1
-    frames = [replace(frame, depth=frame.depth.copy()) for frame in simulation.frames()]
-
-    def watch(trust_s):
-        asked, settings = [], engine.model.with_settings({"crop": {"trust_s": trust_s}}).settings
-        preprocessor = Preprocessor(simulation.camera, settings, lambda x: asked.append(x) or engine.finder(x))
-        return [preprocessor.step(frame) or preprocessor.view for frame in frames], len(asked)
-
-    (views, looks), (ungated_views, ungated_looks) = watch(0.55), watch(0)
-    assert (views, views[160], views[-1]) == (ungated_views, "watching", "obscured")
-    assert looks <= ungated_looks - 10

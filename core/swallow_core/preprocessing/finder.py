@@ -26,7 +26,7 @@ FAR_MM = 900.0
 """To the network, all that is farther than this looks the same."""
 
 # A seat that was surely empty is taken to be so for a second, unless the picture changes within reach.
-_SURE, _TRUSTED_S = 0.9, 0.95
+_SURELY_EMPTY, _TRUSTED_S = 0.9, 0.95
 _MOVED_MM, _CHANGED_SHARE = 30, 0.01
 
 _MAYBE_IN_VIEW, _SURELY_IN_VIEW = 0.3, 0.8
@@ -90,27 +90,24 @@ class Orientation:
 
 
 class ThroatFinder:
-    def __init__(self, camera: Camera, network: Network, trust_s: float = 0) -> None:
-        """`trust_s` is for a throat that is surely in view what a second is for an empty seat."""
-        self._thumbnails, self._network, self._trust_s = Thumbnails(camera), network, trust_s
+    def __init__(self, camera: Camera, network: Network) -> None:
+        self._thumbnails, self._network = Thumbnails(camera), network
         self._orientation = Orientation()
-        self._trusted: tuple[Sighting, F32] | None = None
-        self._asked_s = self._trusted_until_s = -math.inf
+        self._empty_seat: tuple[Sighting, F32] | None = None
+        self._asked_s = -math.inf
 
     def look(self, frame: Frame) -> Sighting:
         orientation = self._orientation
         picture = self._thumbnails(frame.depth, orientation.turns)
         reading_share = finding.reading_share(picture)
-        if self._trusted and self._asked_s < frame.time_s < self._trusted_until_s:
-            last, before = self._trusted
+        if self._empty_seat and 0 < frame.time_s - self._asked_s < _TRUSTED_S:
+            last, before = self._empty_seat
             moved = finding.moved_share(picture, before, FAR_MM, _MOVED_MM)
             if max(moved, abs(reading_share - last.reading_share)) < _CHANGED_SHARE:
                 return replace(last, reading_share=reading_share)
-        sighting = self._ask(picture, reading_share, orientation.turns)
-        nothing_to_see = sighting.empty > _SURE or not reading_share
-        trust_s = _TRUSTED_S if nothing_to_see else self._trust_s * (sighting.in_view > _SURE)
-        self._asked_s, self._trusted_until_s = frame.time_s, frame.time_s + trust_s
-        self._trusted = sighting, picture.copy()
+        sighting, self._asked_s = self._ask(picture, reading_share, orientation.turns), frame.time_s
+        nothing_to_see = sighting.empty > _SURELY_EMPTY or not reading_share
+        self._empty_seat = (sighting, picture.copy()) if nothing_to_see else None
         if sighting.in_view > _MAYBE_IN_VIEW:
             orientation.saw_throat()
         elif np.mean((picture > 0) & (picture < _SITTER_MM)) > _SITTER_SHARE:

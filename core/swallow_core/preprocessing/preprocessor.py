@@ -40,7 +40,7 @@ class Preprocessor:
             **settings.filters.model_dump(),
         )
         self.filtered = np.zeros((camera.height, camera.width), np.uint16)
-        self._finder = ThroatFinder(camera, finder, settings.crop.trust_s) if finder and settings.needs_finder else None
+        self._finder = ThroatFinder(camera, finder) if finder and settings.needs_finder else None
         self.ring = CropRing(camera, settings)
         # The silhouette needs the whole picture, and so do the filled holes that the `range` encoding shows.
         crop = settings.crop

@@ -46,7 +46,7 @@ class Recipe(Strict):
 FINDER_SCHEDULE = Schedule(epochs=22, steps=500, batch=64, learning_rate=4e-3, weight_decay=0.02)
 
 _SEVEN_FRAMES = Settings(
-    crop=Crop(size_px=200, field_mm=140, trust_s=0.55),
+    crop=Crop(size_px=200, field_mm=140),
     encoding=Encoding(version=2, size_px=40, scale_mm=1.0),
     window=Window(length_s=3.4, snippets=7, frames_per_snippet=1, growth=1.4),
     detector=Detector(vote_threshold=0.3, threshold=0.8, min_votes=1, kind_threshold=0.65),
