@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from swallow_training.cli.judging import NO_PASS
 from swallow_training.workers import each
 
 BIN = Path(sys.executable).parent
@@ -23,7 +24,7 @@ def run(folder, command, *arguments):
     """In a clean environment. Returns the seconds that it took, and what it printed."""
     began_s = time.monotonic()
     done = subprocess.run([BIN / command, *arguments], cwd=folder, env={"HOME": folder}, capture_output=True, text=True)
-    assert done.returncode in (0, 3), done.stderr  # 3 is an evaluation with no pass.
+    assert done.returncode in (0, NO_PASS), done.stderr
     return time.monotonic() - began_s, done.stdout
 
 
