@@ -17,22 +17,22 @@ pytestmark = pytest.mark.live
 def record_two_marks(folder, config):
     with terminal("record", folder, "--person", "Volunteer 1", "--config", config) as screen:
         screen.expect("The throat is in view")
-        screen.send("\r")
-        began_s, pressed_s = time.monotonic(), []
-        for marks, left_s in ((1, 19), (2, 17)):
+        screen.send("\x13")  # Ctrl-S holds the terminal, as a slow link would, so frames pile up before the start.
+        screen.expect(pexpect.TIMEOUT, timeout=2)
+        screen.send("\x11\r")
+        began_s = time.monotonic()
+        for marks, left_s in ((1, 18), (2, 16)):
             screen.expect_exact(f"SIT STILL, AND BREATHE AS USUAL  ({left_s} s)")
             screen.send(" ")
-            pressed_s.append(time.monotonic() - began_s)
             screen.expect(f"{marks} marks")
-            # A screen that has fallen behind catches up quickly, and the next press would count as a double one.
-            screen.expect(pexpect.TIMEOUT, timeout=0.8)
+        assert time.monotonic() - began_s > 2.5, "The prompts ran ahead of the clock."
         screen.send("q")
         screen.expect("Wrote .* and 2 marks")
         screen.expect(pexpect.EOF)
     path = folder / "Volunteer 1/session-1.mcap"
     source = open_recording(path)
     marks_s = [label.start_s for label in read_labels(path.with_suffix(".csv"), source.duration_s) if label.is_swallow]
-    assert marks_s == pytest.approx(pressed_s, abs=1)
+    assert marks_s == pytest.approx([2, 4], abs=1)
     assert (source.input, source.simulated_person) == ("simulated", "simulated-900000")
     assert sum(1 for _ in source.frames()) > 30
     assert path.stat().st_mode & 0o077 == 0

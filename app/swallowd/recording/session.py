@@ -129,6 +129,9 @@ def record(path: Path, rounds: int, config: Config) -> str:
             if not (frame := ring.get(0.5)):
                 screen.show([source.problem or "Waiting for the camera.", "", "q: stop"])
                 continue
+            # Frames pile up while kernels load. A session that began on old ones would run its prompts ahead.
+            while not session and len(ring):
+                frame = ring.get(0) or frame
             if key == "enter" and not session:
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 require_room(path.parent, expected_bytes(frame.camera, rounds * protocol.ROUND_S))
