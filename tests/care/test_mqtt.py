@@ -6,6 +6,7 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
+import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
@@ -15,6 +16,7 @@ from staging import free_ports
 TOPIC = "swallowd/room-12"
 
 
+@pytest.mark.waits
 def test_a_persistent_subscriber_gets_every_stored_message_through_outages_of_both_ends(program, stage, tmp_path):
     (port,) = free_ports(1)
     swallowd("keys", tmp_path / "keys")
