@@ -1,13 +1,17 @@
 """AdamW, and for a schedule that asks for it, Muon on the convolutions that mix channels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from swallow_training.fitting.recipes import Schedule
 
 _FEWEST_CHANNELS = 16
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
+_ADAMW_RMS = 0.2  # Muon's steps are scaled to this, so that one learning rate suits both.
 
 
 class Optimiser:
@@ -18,25 +22,48 @@ class Optimiser:
         rate, decay = schedule.learning_rate, schedule.weight_decay
         others = [weight for weight in network.parameters() if not mixes_channels(weight)]
         self._network = network
-        self._parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(others, rate, weight_decay=decay, fused=True)]
-        # Muon takes only matrices, so it is given views of the weights.
-        self._views = {one: one.data.view(len(one), -1) for one in network.parameters() if mixes_channels(one)}
-        if self._views:
-            views = list(self._views.values())
-            self._parts.append(torch.optim.Muon(views, rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"))
+        self._adamw = torch.optim.AdamW(others, rate, weight_decay=decay, fused=True)
+        self._muon = Muon([weight for weight in network.parameters() if mixes_channels(weight)], decay)
 
-    def step(self, loss: torch.Tensor, learning_rate: float) -> None:
+    def step(self, loss: Tensor, learning_rate: float) -> None:
         self._network.zero_grad()
         torch.autograd.backward(loss)
-        for weight, view in self._views.items():
-            view.grad = None if weight.grad is None else weight.grad.reshape(view.shape)
-        for part in self._parts:
-            part.param_groups[0]["lr"] = learning_rate
-            part.step()
+        self._adamw.param_groups[0]["lr"] = learning_rate
+        self._adamw.step()
+        self._muon.step(learning_rate)
 
-    def state(self) -> list[dict[str, Any]]:
-        return [part.state_dict() for part in self._parts]
+    def state(self) -> dict[str, Any]:
+        return {"adamw": self._adamw.state_dict(), "muon": self._muon.momenta}
 
-    def restore(self, state: list[dict[str, Any]]) -> None:
-        for part, saved in zip(self._parts, state, strict=True):
-            part.load_state_dict(saved)
+    def restore(self, state: dict[str, Any]) -> None:
+        self._adamw.load_state_dict(state["adamw"])
+        for momentum, saved in zip(self._muon.momenta, state["muon"], strict=True):
+            momentum.copy_(saved)
+
+
+class Muon:
+    """PyTorch's own multiplies in bfloat16, which on a processor without it takes nearly as long as the network."""
+
+    def __init__(self, weights: Sequence[Tensor], decay: float) -> None:
+        self._weights, self._decay = weights, decay
+        self.momenta = [torch.zeros_like(weight) for weight in weights]
+
+    @torch.no_grad()
+    def step(self, learning_rate: float) -> None:
+        for weight, momentum in zip(self._weights, self.momenta, strict=True):
+            assert weight.grad is not None
+            momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+            update = _orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            weight.mul_(1 - learning_rate * self._decay)
+            weight.sub_(update.reshape(weight.shape), alpha=learning_rate * _ADAMW_RMS * max(update.shape) ** 0.5)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    a, b, c = _NEWTON_SCHULZ
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(_ITERATIONS):
+        gram = matrix @ matrix.T
+        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
+    return matrix
