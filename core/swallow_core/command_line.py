@@ -1,5 +1,7 @@
 """What the commands share. It imports little, so that `--help` answers at once."""
 
+import atexit
+import gc
 import logging
 import os
 import resource
@@ -39,6 +41,11 @@ def lens_options(command: _Command) -> _Command:
 def split_lens(options: dict[str, Any]) -> dict[str, float | None]:
     """The values of `lens_options` among others."""
     return {name: options[name] for name in ("fps", "focal_px", "baseline_mm", "depth_unit_m")}
+
+
+def exit_quickly() -> None:
+    """Python's last search for garbage takes 0.3 s once Numba is loaded. For commands that leave nothing open."""
+    atexit.register(gc.freeze)
 
 
 def _forbid_core_dumps() -> None:

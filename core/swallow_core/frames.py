@@ -91,10 +91,12 @@ class Source(ABC):
     picked_by_model = False
     assumption: str | None = None
     """What had to be supposed in order to read it, in words."""
+    reuses_pixels = True
+    """If so, a frame's pixels are good only until the next frame is asked for."""
 
     @abstractmethod
     def frames(self) -> Generator[Frame, None, None]:
-        """Play from the start. A frame's pixels are good until the next frame is asked for."""
+        """Play from the start."""
 
 
 class StreamClock:

@@ -204,7 +204,7 @@ def _read_ahead(source: Source) -> Iterator[Frame]:
         try:
             with closing(source.frames()) as playing:
                 for frame in playing:
-                    frames.put(replace(frame, depth=frame.depth.copy()))
+                    frames.put(replace(frame, depth=frame.depth.copy()) if source.reuses_pixels else frame)
                     if abandoned.is_set():
                         break
             frames.put(None)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from swallow_core.command_line import PATH, lens_options, model_option, runtime_option
+from swallow_core.command_line import PATH, exit_quickly, lens_options, model_option, runtime_option
 from swallowd.commands.options import json_option
 
 
@@ -44,6 +44,7 @@ def analyze(
         raise click.UsageError("--overlay goes with --out.")
     from swallowd.analysing import analyzer, printing
 
+    exit_quickly()
     if not out:
         source, name = analyzer.open_recording(recording, **lens), recording.resolve().name
         ready = analyzer.Analyzer(model, runtime=runtime, config=config)

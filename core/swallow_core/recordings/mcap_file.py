@@ -79,6 +79,8 @@ class RecordingWriter:
 
 
 class McapRecording(OwnRecording):
+    reuses_pixels = False
+
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
             try:

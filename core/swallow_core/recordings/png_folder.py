@@ -32,6 +32,7 @@ def png_files(folder: Path) -> list[Path]:
 
 class PngFolder(Source):
     input = "recording"
+    reuses_pixels = False
 
     def __init__(self, folder: Path, lens: Mapping[str, float]) -> None:
         self._files = png_files(folder)

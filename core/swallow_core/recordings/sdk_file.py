@@ -17,6 +17,7 @@ _STALL_MS = 30_000
 
 class SdkRecording(Source):
     input = "recording"
+    reuses_pixels = False
 
     def __init__(self, path: Path) -> None:
         self._path, self._rs = path, load_sdk()

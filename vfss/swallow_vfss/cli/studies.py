@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from swallow_core.command_line import PATH, model_option, runtime_option
+from swallow_core.command_line import PATH, exit_quickly, model_option, runtime_option
 from swallow_core.errors import UserError
 
 fps_option = click.option("--fps", type=click.FloatRange(1, 240), help="The frame rate of studies that give none.")
@@ -40,6 +40,7 @@ def read(
     """Read a DICOM, AVI, MP4 or MOV study, or a folder of them. The exit status is 1 if any file is damaged."""
     from swallow_vfss import reading
 
+    exit_quickly()
     if overlay and not report:
         raise click.UsageError("--overlay goes with --report.")
     if ratings and ratings.exists():
