@@ -1,4 +1,4 @@
-"""One home on one core, with two residents a monitor and a year of meals: catching up, pages, the API and memory.
+"""One home on one core, with two residents a monitor and a year of meals: catching up, pages, forms and memory.
 
 Usage: python benchmarks/home.py [MONITORS]
 
@@ -14,13 +14,13 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, closing
-from datetime import datetime, timezone
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
+import visits
 from django_ready import opened
 from helpers import swallowd
 from homes import HomeProcess, Staff
@@ -39,15 +39,6 @@ from swallow_training.tables import table
 
 MONITORS = int(sys.argv[1]) if sys.argv[1:] else 100
 DAYS, TRIES = 365, 10
-PATHS = """
-    / /?seat=1 /live.json /live.json?seat=1&trace=1 /states.json /aim?seat=1 /view.jpg?seat=1 /trace.png?seat=1
-    /residents /residents/1 /residents/1/report /residents/1/report?days=365 /residents/1/meals.csv?days=365
-    /meals /meals?page=9000 /meals?who=nobody /meals/new /meals/{meal} /tests /tests/1 /review /alerts /caseload
-    /monitors /history /history?resident=1 /history.csv /staff /staff/1 /apps /notifications /account /metrics
-    /commissioning /commissioning/camera?seat=1 /api/v1/residents /api/v1/meals /api/v1/meals?resident=1
-    /api/v1/meals?changed_since={today} /api/v1/tests /api/v1/alerts /api/v1/monitors /api/v1/commissioning
-    /api/v1/erasures /api/v1/openapi.json
-"""
 
 
 def store_a_year(seats):
@@ -128,17 +119,18 @@ def keep_running(monitors, stopped):
         second += due
 
 
-def fetch_ms(staff, path, token):
+def fetch_ms(staff, token, path, form=None):
+    """A form's time includes the page that it leads to."""
     headers = {"Authorization": f"Bearer {token}"} if path.startswith("/api") else {}
     time.sleep(0.02)
     began_s = time.perf_counter()
-    status, text = staff.ask(path, **headers)
-    assert status in (200, 204), (path, text)
+    status, text = staff.ask(path, form, **headers)
+    assert status in (200, 204), (path, form, text)
     return 1000 * (time.perf_counter() - began_s)
 
 
 def measured(folder, count, cores):
-    """The milliseconds of each fetch of each path."""
+    """The milliseconds of each try of each address and form."""
     home = HomeProcess(folder / "home", prefix=["taskset", "-c", str(cores[0])])
     home.state.mkdir()
     with ExitStack() as stack:
@@ -146,6 +138,7 @@ def measured(folder, count, cores):
         days = [Player(wall_s=time.time() - DAY_S, source="simulated").play(a_day(730_000 + seed)) for seed in range(5)]
         monitors = [Replayed(folder / str(n), f"Seat {n}", days[n % 5], stack) for n in range(count)]
         store_a_year([monitor.row for monitor in monitors])
+        visits.store_volunteers_and_clips(home.state, count)
         stored, messages = Meal.objects.count(), sum(monitor.journal.last_seq for monitor in monitors)
         thread = threading.Thread(target=keep_running, args=[monitors, stopped := threading.Event()])
         thread.start()
@@ -165,10 +158,13 @@ def measured(folder, count, cores):
         print(f"With somebody eating at every seat, it takes {process.cpu_percent():.0f}% of its core.")
         staff = Staff(home.url).log_in(home.state)
         token = swallowd("token", "app", "--config", home.config).stdout.strip()
-        known = {"meal": Meal.objects.first().uid, "today": datetime.now(timezone.utc).date()}
         taken_ms = {
-            path: [fetch_ms(staff, path.format(**known), token) for _ in range(TRIES)] for path in PATHS.split()
+            title: [fetch_ms(staff, token, path) for _ in range(TRIES)]
+            for title, path in visits.addresses(home.state).items()
         }
+        for number in range(visits.ROUNDS_OF_FORMS):
+            for title, path, form in visits.forms(home.state, staff, number):
+                taken_ms.setdefault(title, []).append(fetch_ms(staff, token, path, form))
         peak = next(line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "VmHWM" in line)
         print(f"It has held at most {int(peak.split()[1]) / 1000:.0f} MB.")
     return taken_ms
@@ -184,7 +180,7 @@ def main():
     for path, large_ms in runs[1].items():
         usual, large = statistics.median(runs[0][path]), statistics.median(large_ms)
         rows.append([path, round(usual), round(large), f"{large / usual:.1f}", round(max(large_ms))])
-    print(table(["Address", "Median, ms", "At ten times the size", "Ratio", "Slowest there"], rows))
+    print(table(["Address or form", "Median, ms", "At ten times the size", "Ratio", "Slowest there"], rows))
 
 
 if __name__ == "__main__":
