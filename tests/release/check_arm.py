@@ -21,18 +21,6 @@ for frame in itertools.islice(open_recording(Path(sys.argv[1])).frames(), 60):
     digest.update(depth_filter.apply(frame.depth).tobytes())
 print(platform.machine(), digest.hexdigest())
 """
-# pip judges markers by the machine that it runs on, so the pins for another Python are picked out here.
-EXPORT = [
-    sys.executable,
-    "-m",
-    "uv",
-    "pip",
-    "compile",
-    "--quiet",
-    ROOT / "pyproject.toml",
-    "-c",
-    ROOT / "constraints.txt",
-]
 
 
 def test_the_filters_and_analyze_give_what_they_give_here(tmp_path, meal):
@@ -41,7 +29,7 @@ def test_the_filters_and_analyze_give_what_they_give_here(tmp_path, meal):
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT], check=True, capture_output=True
     )
-    wanted = requirements(tmp_path, "aarch64", debian.PYTHON)
+    wanted = debian.requirements(tmp_path, "aarch64", debian.PYTHON)
     debian.pip("install", "aarch64", "--no-deps", "--target", packages, "-r", wanted, *tmp_path.glob("*.whl"))
 
     def emulated(*arguments):
@@ -68,12 +56,6 @@ def test_the_filters_and_analyze_give_what_they_give_here(tmp_path, meal):
     ],
 )
 def test_each_pin_has_a_wheel(tmp_path, machine, python, extra):
-    wanted = requirements(tmp_path, machine, python, "--extra", extra)
+    wanted = debian.requirements(tmp_path, machine, python, "--extra", extra)
     debian.pip("download", machine, "--no-deps", "--dest", tmp_path / "wheels", "-r", wanted, python=python)
     assert list(tmp_path.glob(f"wheels/pyrealsense2*{machine}.whl"))
-
-
-def requirements(folder, machine, python, *options):
-    platform = ["--python-version", python, "--python-platform", f"{machine}-manylinux_2_35"]
-    subprocess.run([*EXPORT, *platform, *options, "--output-file", path := folder / "requirements.txt"], check=True)
-    return path

@@ -51,7 +51,9 @@ def test_install_reload_watchdog_two_instances_upgrade_and_roll_back(tmp_path):
     with RecordingWriter(root / "src/empty.mcap", frames[0].camera) as writer:
         for frame in frames:
             writer.write(frame)
-    debian.pip("download", "x86_64", "--dest", root / "src/wheels", "-c", ROOT / "constraints.txt", ROOT, "hatchling")
+    wanted = debian.requirements(tmp_path, "x86_64", debian.PYTHON)
+    debian.pip("download", "x86_64", "--dest", root / "src/wheels", "--no-deps", "-r", wanted)
+    debian.pip("download", "x86_64", "--dest", root / "src/wheels", "-c", ROOT / "constraints.txt", "hatchling")
     debian.pip("download", "x86_64", "--dest", root / "src/wheels", "av<19")  # What the first release ran on.
 
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", root, tmp_path / "root.img", "10G"], check=True)
