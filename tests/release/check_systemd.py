@@ -5,10 +5,10 @@ import subprocess
 from pathlib import Path
 
 import debian
+from PIL import Image
 
 import bad_streams
 from helpers import ROOT
-from swallow_core.recordings.mcap_file import RecordingWriter
 from swallow_simulator.scene import Scene, Simulation
 
 RELEASED = "30baf7e"
@@ -47,10 +47,9 @@ def test_install_reload_watchdog_two_instances_upgrade_and_roll_back(tmp_path):
         shutil.copy(ROOT / name, root / "src/new" / name)
     # Emulation is too slow to follow a person in real time, and quick enough for an empty chair.
     empty = Simulation(Scene(800_001, 30, "empty", "paper"))
-    frames = list(bad_streams.at_a_lower_rate(bad_streams.subsampled(empty.frames(), 4), 3))
-    with RecordingWriter(root / "src/empty.mcap", frames[0].camera) as writer:
-        for frame in frames:
-            writer.write(frame)
+    (root / "src/empty").mkdir()  # PNGs, which the first release reads too.
+    for number, frame in enumerate(bad_streams.at_a_lower_rate(bad_streams.subsampled(empty.frames(), 4), 3)):
+        Image.fromarray(frame.depth).save(root / f"src/empty/{number:03}.png")
     wanted = debian.requirements(tmp_path, "x86_64", debian.PYTHON)
     debian.pip("download", "x86_64", "--dest", root / "src/wheels", "--no-deps", "-r", wanted)
     debian.pip("download", "x86_64", "--dest", root / "src/wheels", "-c", ROOT / "constraints.txt", "hatchling")

@@ -17,7 +17,7 @@ FIRST, SECOND = "swallowd@room-12", "swallowd@room-13"
 CONFIG, CURRENT = Path("/etc/swallowd/room-12.yaml"), Path("/opt/swallowd/current")
 SETTINGS = """
 device: room-12
-source: {kind: recording, path: /src/empty.mcap, loop: true}
+source: {kind: recording, path: /src/empty, fps: 10, loop: true}
 state_dir: /var/lib/swallowd/room-12
 http: {listen: "127.0.0.1:9556"}
 """
