@@ -6,7 +6,6 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
-import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
@@ -16,7 +15,6 @@ from staging import free_ports
 TOPIC = "swallowd/room-12"
 
 
-@pytest.mark.waits
 def test_a_persistent_subscriber_gets_every_stored_message_through_outages_of_both_ends(program, stage, tmp_path):
     (port,) = free_ports(1)
     swallowd("keys", tmp_path / "keys")

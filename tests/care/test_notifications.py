@@ -86,7 +86,6 @@ class Mailbox(Receiver):
         return f"mailto://127.0.0.1:{controller.port}?from=home@example.org&to=nurse@example.org&mode=insecure"
 
 
-@pytest.mark.waits
 def test_every_alert_arrives_escalates_on_time_and_stops_once_it_is_acknowledged(tmp_path):
     def raised(rule):
         alerts.raise_for(resident, rule, "About them.", seat, time.time())

@@ -38,7 +38,6 @@ CAMERA_FAULTS = [
 ]
 
 
-@pytest.mark.waits
 @pytest.mark.parametrize("faults", [CAMERA_FAULTS[0::2], CAMERA_FAULTS[1::2]], ids=["odd", "even"])
 def test_a_failing_camera_is_reported_and_comes_back(rs, stage, faults):
     with stage.run("camera,impatient") as daemon, hearing(daemon.endpoint) as heard:
@@ -67,7 +66,6 @@ def test_a_failing_camera_is_reported_and_comes_back(rs, stage, faults):
     jsonschema.validate(heard, {"items": SCHEMA})
 
 
-@pytest.mark.waits
 @pytest.mark.parametrize("fault", ["absent", "refuses", "silent until reset"])
 def test_a_camera_that_fails_from_boot_is_picked_up_later(rs, stage, fault):
     stage.set("fault", fault)
@@ -80,7 +78,6 @@ def test_a_camera_that_fails_from_boot_is_picked_up_later(rs, stage, fault):
         assert [m["state"] for m in daemon.stored() if "state" in m][:2] == ["starting", "camera_fault"]
 
 
-@pytest.mark.waits
 def test_it_stops_although_the_sdk_hangs(rs, stage):
     with stage.run("camera") as daemon:
         eventually(lambda: daemon.metric("swallowd_frames_total"))
@@ -175,7 +172,6 @@ def stalled(stage):
     assert (stage.folder / "stalled-journal").exists()
 
 
-@pytest.mark.waits
 @pytest.mark.parametrize("trouble", [locked, stalled])
 def test_a_minute_without_the_journal_costs_no_frame_and_no_event(rs, stage, trouble):
     followed = []
@@ -204,7 +200,6 @@ def test_a_minute_without_the_journal_costs_no_frame_and_no_event(rs, stage, tro
     jsonschema.validate(heard, {"items": SCHEMA})
 
 
-@pytest.mark.waits
 @pytest.mark.parametrize(("how", "seconds"), [("stopped", 10), ("slept", 8 * 3600)])
 def test_time_when_the_process_did_not_run_is_recorded_as_down(rs, stage, how, seconds):
     stage.set("slept", 0)
