@@ -140,7 +140,6 @@ class DicomStudy(Study):
     def __init__(self, path: Path, fps: float | None) -> None:
         import pydicom
 
-        logging.getLogger("pydicom").setLevel(logging.CRITICAL + 1)
         self._path = path
         with self._discreetly("its header cannot be read"):
             header = pydicom.dcmread(path, stop_before_pixels=True)
@@ -160,6 +159,7 @@ class DicomStudy(Study):
 
     @contextmanager
     def _discreetly(self, problem: str) -> Iterator[None]:
+        logging.getLogger("pydicom").setLevel(logging.CRITICAL + 1)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
