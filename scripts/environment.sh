@@ -1,4 +1,7 @@
 # shellcheck shell=sh
+# Libraries are compiled when first imported. Many containers forbid keeping that, which slows each process's start.
+unset PYTHONDONTWRITEBYTECODE
+
 # pinned_install FOLDER ARGUMENTS: pip install into a virtual environment, at the versions in constraints.txt.
 pinned_install() {
     pinned_python=$1/bin/python
