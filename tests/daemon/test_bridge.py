@@ -1,6 +1,7 @@
 """The MQTT bridge in this process, against a real Mosquitto and the real journal."""
 
 import socket
+import threading
 from contextlib import closing
 
 import pytest
@@ -103,3 +104,24 @@ def test_a_broker_without_mqtt_5_is_named_with_the_cure(journal, caplog):
             connection.recv(999)
             connection.sendall(bytes([0x20, 2, 0, 1]))  # MQTT 3.1.1's "unacceptable protocol version".
             eventually(lambda: "set mqtt.version to 3.1.1" in caplog.text)
+
+
+def test_a_backlog_holds_up_no_open_alert(broker, journal, monkeypatch):
+    store(journal, "swallow", range(3 * PAGE))
+    read_page, pages = journal.page, []
+
+    def page(since):
+        pages.append(since)
+        if len(pages) == 1:
+            eventually(lambda: bridges)[0].show_alerts(["trend"])
+        else:
+            answered.wait()
+        return read_page(since)
+
+    bridges, answered = [], threading.Event()
+    monkeypatch.setattr(journal, "page", page)
+    with broker.heard(f"{TOPIC}/open_alerts") as heard, bridged(broker.keys, journal) as bridge:
+        bridges.append(bridge)
+        eventually(lambda: heard)
+        answered.set()
+    assert heard == [{"count": 1, "rules": ["trend"]}]

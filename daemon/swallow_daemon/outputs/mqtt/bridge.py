@@ -113,13 +113,14 @@ class Bridge:
             while True:
                 last_round = self._closing.is_set()
                 self._news.clear()
-                if connection.connected:
-                    self._round(connection, announcements)
+                while connection.connected and self._round(connection, announcements):
+                    pass
                 if last_round:
                     return
                 self._news.wait()
 
-    def _round(self, connection: Connection, announcements: dict[str, str]) -> None:
+    def _round(self, connection: Connection, announcements: dict[str, str]) -> bool:
+        """Returns whether there may be more. It sends one page, so that a backlog holds up no news of the present."""
         now_s = time.monotonic()
         if retrying := now_s - self._retried_s >= _RETRY_EVERY_S:
             self._retried_s = now_s
@@ -134,8 +135,10 @@ class Bridge:
         with suppress(*database.FAILURES):
             for kind in list(self._behind) if retrying else ():
                 self._catch_up(kind)
-            while connection.connected and self._next_page(self._position, self._forward):
+            if self._next_page(self._position, self._forward):
                 self._save_positions()
+                return True
+        return False
 
     def _retain(self, connection: Connection, wanted: dict[str, str], *, retrying: bool) -> None:
         session = connection.sessions
