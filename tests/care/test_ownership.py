@@ -16,7 +16,7 @@ from swallow_care.monitors.connection import FetchedClip
 from swallow_care.records import clips, database, upkeep
 from swallow_care.records import meals as editing
 from swallow_care.records.models import Alert, Clip, Meal, Resident, new_uid
-from swallow_care.records.rights import personal_data
+from swallow_care.records.rights import personal_data, scrubbing
 from swallow_daemon.clock import DAY_S
 from swallow_daemon.home_link.protocol import ClipInfo
 from swallow_daemon.journal.file import JournalFile
@@ -214,6 +214,27 @@ def test_an_erasure_that_is_cut_short_is_finished_at_the_next_start(seat, record
     assert meals() == [("A", 9)]
     database.open_records(records)
     assert (meals(), seat.deliver().stored("swallow")) == ([], [])
+
+
+@pytest.mark.parametrize("monitor_goes_off", [False, True])
+def test_large_records_are_not_rewritten_while_somebody_eats(seat, records, monkeypatch, monitor_goes_off):
+    def free_pages():
+        return database.connection.connection.execute("PRAGMA freelist_count").fetchone()[0]
+
+    monkeypatch.setattr(scrubbing, "_BRIEF_BYTES", 0)
+    seat.choose(resident("A")).play(Plot().eat(9).leave().sit(5)).choose(resident("B")).play(Plot().eat(9))
+    Meal.objects.filter(resident__name="A").update(note="Wren " * 9000)
+    assert "cleared later" in reaching.erase(Resident.objects.get(name="A"), "Manager")
+    upkeep.keep_up(SiteConfig(), NOW_S)
+    assert (meals(), b"Wren" in in_files(records), free_pages() > 0) == ([("B", 9)], False, True)
+
+    database.open_records(records)
+    if monitor_goes_off:
+        monkeypatch.setattr(scrubbing, "_SILENT_S", -1)
+    else:
+        seat.play(Plot().eat(1).leave())
+    upkeep.keep_up(SiteConfig(), NOW_S)
+    assert (free_pages(), scrubbing.owed()) == (0, [])
 
 
 def test_reviewed_clips_outlive_records_that_no_longer_know_them(seat, records):

@@ -13,7 +13,7 @@ from swallow_care.monitors.remote import OwnJournal, Remote
 from swallow_care.policy.local_time import LocalTime
 from swallow_care.records import database, history
 from swallow_care.records.models import Monitor, Resident
-from swallow_care.records.rights import erasures, personal_data
+from swallow_care.records.rights import erasures, personal_data, scrubbing
 from swallow_core.errors import UserError
 from swallow_daemon.home_link.pairing import Link
 
@@ -49,6 +49,8 @@ def erase(resident: Resident, who: str) -> str:
     touched = [uid for uid, number in erasures.latest_numbers().items() if number != before.get(uid)]
     waiting = deliver_erasures({uid: before.get(uid, 0) for uid in touched})
     text = "They are erased here. Backups, trained models and what subscribers have received are not."
+    if scrubbing.owed():
+        text += " Somebody is eating, so the last traces in the file's unused space are cleared later, between meals."
     if waiting:
         text += f" These monitors did not answer, and erase their messages as soon as they do: {', '.join(waiting)}."
     if kept := personal_data.beyond_reach():

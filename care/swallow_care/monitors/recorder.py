@@ -269,7 +269,7 @@ class Recorder:
         if isinstance(error, UserError):
             self._report(str(error))
         elif isinstance(error, database.FAILURES):
-            self._report(f"Care records cannot be stored ({error}). Check the disk.")
+            self._report(sqlite_files.cannot_store("Care records", error))
         else:
             if self._report(f"Care records cannot be stored, because of a fault in swallowd ({error!r})."):
                 log.error("The fault:", exc_info=error)

@@ -104,13 +104,6 @@ def damaged_copies() -> list[Path]:
     return sorted(_state_dir.glob("care-damaged-*.sqlite"))
 
 
-def scrub() -> None:
-    """After an erasure. An index may keep a stale copy of a key in a page's free space."""
-    connection.ensure_connection()
-    connection.connection.execute("VACUUM")
-    sqlite_files.empty_log(connection.connection)
-
-
 def _version(path: Path) -> int:
     with sqlite_files.reading(path) as db:
         sqlite_files.refuse_version(path, db, FORMAT)

@@ -1,4 +1,4 @@
-"""What is done to the care records each hour: expiry, baselines and the trend alert."""
+"""What is done to the care records each hour: expiry, baselines, the trend alert, and a rewrite that is owed."""
 
 import shutil
 from collections import defaultdict
@@ -23,7 +23,7 @@ from swallow_care.records.models import (
     Site,
     Sitting,
 )
-from swallow_care.records.rights import erasures
+from swallow_care.records.rights import erasures, scrubbing
 from swallow_daemon.clock import DAY_S, EARLIEST_S
 from swallow_daemon.journal.erasing import Selection, Span
 from swallow_daemon.site_config import SiteConfig
@@ -35,8 +35,12 @@ _AT_ONCE = 200  # So that other writers never wait long.
 
 
 def keep_up(config: SiteConfig, now_s: float) -> None:
-    if now_s < EARLIEST_S:
-        return
+    if now_s >= EARLIEST_S:
+        _keep_up_with_the_date(config, now_s)
+    scrubbing.scrub()
+
+
+def _keep_up_with_the_date(config: SiteConfig, now_s: float) -> None:
     _expire(config, _believed_s(now_s))
     Invitation.objects.filter(expires_s__lt=now_s).delete()
     SessionStore.clear_expired()

@@ -102,6 +102,11 @@ def named_errors(path: Path) -> Iterator[None]:
         raise UserError(f"{path} {'is damaged' if is_damage(error) else 'cannot be used'} ({error}).") from None
 
 
+def cannot_store(what: str, error: Exception) -> str:
+    cure = "Another program or command is writing to them." if "locked" in str(error) else "Check the disk."
+    return f"{what} cannot be stored ({error}). {cure}"
+
+
 def empty_log(db: sqlite3.Connection) -> None:
     """After an erasure, since the write-ahead log holds pages as they were."""
     (patience_ms,) = db.execute("PRAGMA busy_timeout").fetchone()

@@ -160,7 +160,7 @@ class Journal:
                 self.problem = self._damage_note = f"The journal was damaged ({error}), and is kept as {kept.name}."
                 log.error("%s A new one has been started.", self.problem)
                 return
-        self.failing, self.problem = True, f"Messages cannot be stored ({error}). Check the disk."
+        self.failing, self.problem = True, database.cannot_store("Messages", error)
         if (now_s := self.clock.now().clock_s) - self._complained_s > _COMPLAIN_EVERY_S:
             self._complained_s = now_s
             log.error("%s They are published without a seq, and held until they can be stored.", self.problem)

@@ -31,7 +31,7 @@ from swallow_care.records.models import (
     Sitting,
 )
 from swallow_care.records.publishing import publish_erasure
-from swallow_care.records.rights import erasures
+from swallow_care.records.rights import erasures, scrubbing
 from swallow_care.records.rights.spreadsheet import meals_csv
 from swallow_daemon.journal.erasing import Selection, Span
 
@@ -92,8 +92,9 @@ def erase(people: Iterable[Resident]) -> None:
             Removal.objects.create(type="resident", item=str(resident.id), why="erased", time_s=time.time())
             publish_erasure(resident.id, Monitor.objects.filter(uid__in=list(selections)).values_list("id", flat=True))
             resident.delete()
+            scrubbing.owe()
     shutil.rmtree(database.state_dir() / database.BEFORE_UPGRADE, ignore_errors=True)
-    database.scrub()
+    scrubbing.scrub()
 
 
 def erase_again() -> None:
