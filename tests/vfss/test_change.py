@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from films import MovingFilm
@@ -11,6 +12,11 @@ from helpers import swallow_vfss
 from swallow_vfss.model import Model
 from swallow_vfss.phantom.study import Phantom
 from swallow_vfss.reader import Reader
+from swallow_vfss.regions import scoring
+from swallow_vfss.regions.change import Layers
+from swallow_vfss.regions.following import frames_a_score
+from swallow_vfss.regions.region import Region
+from swallow_vfss.spine import Roi
 
 RELEASED = Path(__file__).with_name("model_of_0.1.0")
 
@@ -59,3 +65,23 @@ def test_a_model_of_the_first_release_keeps_its_pass_and_its_scores_and_can_be_t
     quick = "--test-share", 0, "--epochs", 1, "--steps", 1, "--batch", 4
     swallow_vfss("train", "phantom:800000-800003", "--from", RELEASED, "--out", tmp_path / "m", *quick)
     assert Model.load(tmp_path / "m").card.settings == Model.load(RELEASED).card.settings
+
+
+@pytest.mark.parametrize("fps", [7.5, 12, 15, 25, 30, 60])
+def test_frames_that_are_not_scored_hide_no_peak(fps, monkeypatch):
+    """The network's answers are scripted, and each frame's picture says which frame it is."""
+    settings, rng, every = Model.load().card.settings, np.random.default_rng(0), frames_a_score(fps)
+    truth = np.repeat(rng.choice([-9.0, -1.0, 3.0], 600, p=[0.8, 0.1, 0.1]), every)
+    regions = [Region(index, None, Roi(0, 0, 1), repeated=index % every > 0) for index in range(len(truth))]
+    asked = []
+    monkeypatch.setattr(Layers, "of", lambda self, region: np.array([[[region.index]]]))
+    monkeypatch.setattr(scoring, "as_input", np.ravel)
+
+    given = list(scoring.scored(regions, fps, lambda index: asked.append(index) or truth[index], settings))
+
+    assert [region.index for region, _ in given] == list(range(len(truth)))
+    length = round(settings.peak_s * fps)
+    true_windows, given_windows = (sliding_window_view(one, length) for one in (truth, [odds for _, odds in given]))
+    peaks = true_windows.min(axis=1) > 0
+    assert given_windows[peaks].min() == 3
+    assert (len(asked) < 0.8 * 600) == (fps > 7.5)

@@ -21,6 +21,7 @@ from swallow_vfss.study import MAX_FRAMES, MAX_SIDE_PX, PHANTOM_MARK, Picture, S
 _VIDEO_SUFFIXES, _DICOM_SUFFIXES = (".avi", ".mp4", ".mov", ".m4v", ".mkv"), (".dcm", ".dicom")
 # Left to guess, FFmpeg would also follow playlists to other files and hosts.
 _CONTAINERS = "avi,mov,matroska,h264,hevc,mpeg,mpegts,mpegvideo"
+_SILENT = logging.CRITICAL + 1
 
 
 class NotAStudyError(UserError):
@@ -159,7 +160,8 @@ class DicomStudy(Study):
 
     @contextmanager
     def _discreetly(self, problem: str) -> Iterator[None]:
-        logging.getLogger("pydicom").setLevel(logging.CRITICAL + 1)
+        if (logger := logging.getLogger("pydicom")).level != _SILENT:  # To set it visits every logger.
+            logger.setLevel(_SILENT)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

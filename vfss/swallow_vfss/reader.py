@@ -1,6 +1,5 @@
 """Reading a study: a score for each frame, the peaks among them, and a verdict."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,9 +13,9 @@ from swallow_export.model.card import Reality
 from swallow_export.model.folder import CARD, FINDER
 from swallow_export.runtimes import RuntimeName, open_runtime
 from swallow_vfss.model import BUNDLED, Model, Settings
-from swallow_vfss.regions.change import Layers, Scorer
 from swallow_vfss.regions.following import follow
 from swallow_vfss.regions.region import Region
+from swallow_vfss.regions.scoring import score_of, scored
 from swallow_vfss.spine import Roi
 from swallow_vfss.study import Study
 
@@ -73,14 +72,11 @@ class Reader:
 
     def read(self, study: Study, on_frame: Callable[[Seen], object] | None = None) -> Reading:
         settings = self.model.card.settings
-        layers, scorer = Layers(settings, study.fps), Scorer(self.runtime)
         regions = follow(enumerate(study.frames()), study.fps, self._unet, settings, skip=True, show=bool(on_frame))
         scores, rois, contrasts = list[float | None](), list[Roi | None](), list[float]()
-        all_log_odds, log_odds = [], -math.inf
-        for region in layers.in_turn(regions):
-            if not region.repeated:
-                log_odds = scorer.log_odds(layers.of(region)) if region.roi else -math.inf
-            score = round(0.5 + 0.5 * math.tanh(log_odds / 2), 4) if region.roi else None
+        all_log_odds = []
+        for region, log_odds in scored(regions, study.fps, self.runtime, settings):
+            score = score_of(log_odds) if region.roi else None
             all_log_odds.append(log_odds)
             scores.append(score)
             rois.append(region.roi)

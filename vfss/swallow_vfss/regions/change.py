@@ -12,20 +12,17 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from swallow_core.preprocessing.finder import Network
 from swallow_kernels.jit import U8
 from swallow_vfss.affine import Matrix, inverse, warped
 from swallow_vfss.model import Settings
 from swallow_vfss.regions.region import Look, Region
-from swallow_vfss.spine import Cutter, as_input, cut_matrix
+from swallow_vfss.spine import Cutter, cut_matrix
 
 _AHEAD_S = 3.0  # A study may start in mid-bolus, so later frames count too.
 _NEIGHBOURS = (-40, -24, -14, -8, -5, -3, -2, -1, 0, 1, 2, 4, 6)  # In looks, which are half a second apart.
 _AROUND = 1.4  # A backdrop's side, in ROI sides.
 _BLUR_SIDES, _SLACK_SIDES = 1 / 128, 1 / 64  # Of the ROI: about 1 mm, and 2 mm by which anatomy may be out of line.
 _GAIN = 2
-_LEAST_CHANGE, _STILL_LOG_ODDS = 24, -20.0  # The faintest contrast changes more than this.
-_COARSE_PX, _SAME_WITHIN, _MOST_REUSED = 32, 20, 4
 
 
 class Layers:
@@ -92,24 +89,3 @@ class Layers:
 
     def _blurred(self, picture: U8) -> U8:
         return np.asarray(cv2.GaussianBlur(picture, (0, 0), self._settings.roi_px * _BLUR_SIDES), np.uint8)
-
-
-class Scorer:
-    """Runs the Xception, unless nothing has changed at all, or nothing since a moment ago."""
-
-    def __init__(self, network: Network) -> None:
-        self._network = network
-        self._last: tuple[U8, float] | None = None
-        self._reused = 0
-
-    def log_odds(self, layers: U8) -> float:
-        if len(layers) == 1:
-            return float(self._network(as_input(layers))[0])
-        if layers[1].max() < _LEAST_CHANGE:
-            return _STILL_LOG_ODDS
-        coarse = np.asarray(cv2.resize(layers[1], (_COARSE_PX, _COARSE_PX), interpolation=cv2.INTER_AREA), np.uint8)
-        if self._last and self._reused < _MOST_REUSED and cv2.absdiff(coarse, self._last[0]).max() <= _SAME_WITHIN:
-            self._reused += 1
-        else:
-            self._last, self._reused = (coarse, float(self._network(as_input(layers))[0])), 0
-        return self._last[1]

@@ -28,7 +28,7 @@ def follow(
     """With `skip`, some frames of a fast study repeat the one before. With `show`, those have their own picture."""
     normalise = Normaliser(settings)
     follower = (_Finding if settings.version == 1 else _Tracking)(fps, unet, settings)
-    every = max(round(fps / _SCORED_HZ), 1) if skip and settings.version > 1 else 1
+    every = frames_a_score(fps) if skip and settings.version > 1 else 1
     last: Region | None = None
     for index, picture in frames:
         if last and last.frame.contrast and index % every:
@@ -37,6 +37,10 @@ def follow(
             frame = normalise(picture)
             last = follower.step(index, frame) if frame.contrast else Region(index, frame)
             yield last
+
+
+def frames_a_score(fps: float) -> int:
+    return max(round(fps / _SCORED_HZ), 1)
 
 
 class _Follower:
