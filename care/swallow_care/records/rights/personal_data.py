@@ -1,5 +1,6 @@
 """Everything that the home stores about one resident: handing it over, and erasing it."""
 
+import io
 import json
 import shutil
 import time
@@ -61,7 +62,6 @@ def write_records(archive: zipfile.ZipFile, resident: Resident, local: LocalTime
     their_clips = list(Clip.objects.filter(resident=resident).defer("strip"))
     records = {
         "resident": _fields(resident),
-        "meals": [_meal_fields(meal) for meal in meals],
         "baselines": [_fields(one) for one in FixedBaseline.objects.filter(resident=resident)],
         "alerts": [_fields(one) | {"kind": one.rule} for one in Alert.objects.filter(resident=resident, raised=True)],
         "tests": [_fields(one) for one in BedsideTest.objects.filter(resident=resident)],
@@ -70,7 +70,12 @@ def write_records(archive: zipfile.ZipFile, resident: Resident, local: LocalTime
         "history": [_fields(one) for one in Entry.objects.filter(resident=resident, other=None)],
         "clips": [_fields(one) | {"id": one.uid} for one in their_clips],
     }
-    archive.writestr("records.json", json.dumps(records, ensure_ascii=False))
+    with io.TextIOWrapper(archive.open("records.json", "w"), "utf-8") as file:
+        # A meal at a time, since a year's swallows and chews would take 50 MB.
+        file.write(json.dumps(records, ensure_ascii=False).removesuffix("}") + ', "meals": [')
+        for index, meal in enumerate(meals):
+            file.write(", " * bool(index) + json.dumps(_meal_fields(meal), ensure_ascii=False))
+        file.write("]}")
     archive.writestr("meals.csv", meals_csv(meals, local))
     for path in (path for clip in their_clips for path in clips.files_of(clip.uid)):
         archive.write(path, f"clips/{path.name}", zipfile.ZIP_STORED)
