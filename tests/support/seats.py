@@ -10,8 +10,8 @@ from swallow_care.monitors import inbox
 from swallow_care.monitors.connection import Heard, Sent
 from swallow_care.policy.dating import Reading
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import residents
-from swallow_care.records.models import Meal, Monitor, Publication
+from swallow_care.records import publishing, residents
+from swallow_care.records.models import Meal, Monitor
 from swallow_care.records.rights import erasures
 from swallow_care.records.seats import seat_records
 from swallow_daemon.clock import Moment
@@ -125,7 +125,7 @@ class Seat(Player):
         self.store()
         if self.linked:
             self._follow()
-            for publication in Publication.objects.filter(monitor=self.id, unsent__isnull=False).order_by("id"):
+            for publication in publishing.unsent([self.id]):
                 self.file.append([self.monitor.message(publication.unsent["type"], **publication.unsent)])
                 with self.records() as seat:
                     inbox.record(seat, [Sent(publication.key)], CareConfig())

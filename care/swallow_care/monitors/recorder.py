@@ -17,8 +17,8 @@ from swallow_care.monitors import inbox
 from swallow_care.monitors.connection import Connection, Erased, Errands, Heard, Item
 from swallow_care.policy.alerts import DOWN_S
 from swallow_care.policy.local_time import LocalTime
-from swallow_care.records import alerts, clips, database
-from swallow_care.records.models import Alert, Monitor, Publication, Sitting
+from swallow_care.records import alerts, clips, database, publishing
+from swallow_care.records.models import Alert, Monitor, Sitting
 from swallow_care.records.rights import erasures
 from swallow_care.records.seats import SeatRecords, seat_records
 from swallow_core.errors import UserError
@@ -245,9 +245,8 @@ class Recorder:
         self._latest_erasures |= erasures.latest_numbers(max(self._latest_erasures.values(), default=0))
         messages: dict[int, list[Message]] = defaultdict(list)
         rules = defaultdict(list)
-        unsent = Publication.objects.filter(unsent__isnull=False, monitor__in=list(self.connections)).order_by("id")
-        for number, message in unsent.values_list("monitor", "unsent"):
-            messages[number].append(message or {})
+        for publication in publishing.unsent(self.connections):
+            messages[publication.monitor_id].append(publication.unsent or {})
         for number, rule in Alert.objects.filter(raised=True, acknowledged_s=None).values_list("monitor", "rule"):
             rules[number].append(rule)
         consenting = set()

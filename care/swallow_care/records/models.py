@@ -183,7 +183,7 @@ class Meal(Timed, Followed):
             models.Index(fields=["resident", "start_s"], name="meals_of_resident"),
             models.Index(fields=["start_s"], name="meals_in_order"),
             models.Index(fields=["monitor", "journal", "from_s"], name="meals_at"),
-            models.Index(fields=["monitor"], condition=Q(under_way=True), name="meals_under_way"),
+            models.Index(fields=["monitor", "from_s"], condition=Q(under_way=True), name="meals_under_way"),
         ]
 
     @property

@@ -1,12 +1,18 @@
 """Meals and alerts as messages. Each waits in the records until its monitor has stored it."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from swallow_care.records.models import Alert, Meal, Publication, Resident, new_uid
 from swallow_daemon.clock import rfc3339
 from swallow_daemon.messages import Message
 
 _ALERT_TYPES = {"coughing": "cough_alert", "cannot_count": "count_alert"}
+
+
+def unsent(monitors: Container[int]) -> list[Publication]:
+    """Oldest first. Asked for some monitors, SQLite would read all that was ever sent to them."""
+    waiting = Publication.objects.filter(unsent__isnull=False).order_by("id")
+    return [publication for publication in waiting if publication.monitor_id in monitors]
 
 
 def publish_meal(meal: Meal, *, removed: bool = False) -> None:

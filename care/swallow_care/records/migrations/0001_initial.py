@@ -423,7 +423,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="meal",
-            index=models.Index(condition=models.Q(("under_way", True)), fields=["monitor"], name="meals_under_way"),
+            index=models.Index(
+                condition=models.Q(("under_way", True)), fields=["monitor", "from_s"], name="meals_under_way"
+            ),
         ),
         migrations.AddConstraint(
             model_name="fixedbaseline",
