@@ -18,6 +18,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+from django.db import connection
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 import visits
@@ -167,6 +168,9 @@ def measured(folder, count, cores):
                 taken_ms.setdefault(title, []).append(fetch_ms(staff, token, path, form))
         peak = next(line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "VmHWM" in line)
         print(f"It has held at most {int(peak.split()[1]) / 1000:.0f} MB.")
+        began_s = time.monotonic()
+        connection.cursor().execute("VACUUM")
+        print(f"The rewrite that an erasure leaves for between meals takes {time.monotonic() - began_s:.0f} s.")
     return taken_ms
 
 

@@ -11,7 +11,7 @@ from swallow_care.commissioning import volunteers
 from swallow_care.commissioning.state import Result, Round, SiteModel
 from swallow_care.commissioning.store import Store
 from swallow_care.records import clips
-from swallow_care.records.models import Alert, BedsideTest, Clip, Meal, Resident
+from swallow_care.records.models import Alert, BedsideTest, Clip, Meal, Resident, Token
 from swallow_export.model.folder import BUNDLED
 from swallow_simulator.scene import Scene, Simulation
 from swallow_training.data.marking import write_pictures
@@ -70,10 +70,15 @@ def forms(state_dir, staff, number):
     yield "Add a member of staff", "/staff", {"name": f"Carer {number}", "role": "carer", "password": PASSWORD}
     yield "Change their role", f"/staff/{number + 2}", {"role": "nurse", "active": "on"}
     yield "Add an app", "/apps", {"action": "add", "name": f"App {number}"}
+    yield "Revoke an app", "/apps", {"action": "revoke", "app": Token.objects.get(name=f"App {number}").id}
     yield "Stay logged in", "/awake", {}
+    yield "Invite a monitor", "/monitors", {"action": "invite"}
+    yield "Remove a monitor", "/monitors", {"action": "remove", "seat": 6 + number}
 
     yield "Say who is in a seat", "/seat", {"seat": 1, "resident": 1 + number % 2}
     yield "Record a cough", "/seat", {"action": "observe", "seat": 1, "sign": "cough"}
+    yield "Take it back", "/seat", {"action": "take_back", "seat": 1, "noted": staff.at.rpartition("=")[2]}
+    yield "Stop recording at a seat", "/seat", {"action": "stop_recording", "seat": 3}
     yield "Pause", "/pause", {"seat": 2, "pause": "yes"}
     yield "Resume", "/pause", {"seat": 2, "pause": "no"}
     first, second = Alert.objects.filter(resident=1).order_by("id")[2 * number : 2 * number + 2]
@@ -112,3 +117,9 @@ def forms(state_dir, staff, number):
     yield "Finish marking", recording, {"action": "done", "marks_s": "5 9", "before_s": "5"}
     yield "Erase a recording", recording, {"action": "erase"}
     yield "Erase a volunteer", f"/commissioning/volunteers/{volunteer.id}", {"action": "erase"}
+    yield "Erase the crops", "/commissioning", {"action": "erase_crops"}
+
+    yield "Log in as a nurse", "/login", {"name": f"Carer {number}", "password": PASSWORD}
+    yield "Give advice", "/residents/2", {"action": "advice", "advice": "Small spoonfuls"}
+    yield "Lock", "/lock", {}
+    yield "Log out", "/logout", {}
