@@ -31,9 +31,9 @@ def scrub() -> None:
     if not (marks := owed()):
         return
     eating = Meal.objects.filter(under_way=True, changed_s__gt=time.time() - _SILENT_S).exists()
-    waits = eating and (database.state_dir() / database.NAME).stat().st_size > _BRIEF_BYTES
-    if not waits:
+    brief = (database.state_dir() / database.NAME).stat().st_size <= _BRIEF_BYTES
+    if brief or not eating:
         connection.connection.execute("VACUUM")
+        for mark in marks:
+            mark.unlink(missing_ok=True)
     sqlite_files.empty_log(connection.connection)
-    for mark in () if waits else marks:
-        mark.unlink(missing_ok=True)
