@@ -1,5 +1,7 @@
 """What a manager looks after: staff, the history, apps and notifications."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.http import HttpResponse
@@ -17,6 +19,7 @@ from swallow_core.errors import UserError
 from swallow_daemon.clock import DAY_S
 
 _ON_A_PAGE, _AT_ONCE = 50, 5000
+_EXPORTED = ("id", "time_s", "who", "action", "subject", "resident_id", "blanked", "changes")
 
 
 def staff(request: Request) -> HttpResponse:
@@ -67,7 +70,9 @@ def export_entries(request: Request) -> HttpResponse:
     found, parts, last = _filtered(request), [table_csv([("time", "who", "action", "what", "resident", "changes")])], 0
     history.note(request.who, "exported", "the history")
     names = dict(Resident.objects.values_list("id", "name"))
-    while some := list(found.filter(id__gt=last).order_by("id")[:_AT_ONCE]):
+    # Plain rows are several times as quick to make as whole entries.
+    rows = found.order_by("id").values_list(*_EXPORTED, named=True)
+    while some := list(rows.filter(id__gt=last)[:_AT_ONCE]):
         parts.append(table_csv(_row(entry, names, request.local) for entry in some).decode("utf-8-sig").encode())
         last = some[-1].id
     headers = {"Content-Disposition": 'attachment; filename="history.csv"'}
@@ -129,7 +134,7 @@ def _filtered(request: Request) -> QuerySet[Entry]:
     return found
 
 
-def _row(entry: Entry, names: dict[int, str], local: LocalTime) -> tuple[str, ...]:
+def _row(entry: Any, names: dict[int, str], local: LocalTime) -> tuple[str, ...]:
     resident = "(erased)" if entry.blanked else names.get(entry.resident_id or 0, "")
     when = local.at(entry.time_s).isoformat(timespec="seconds")
     return when, entry.who, entry.action, entry.subject, resident, history.in_words(entry)
