@@ -153,7 +153,7 @@ def measured(folder, count, cores):
             time.sleep(0.5)
         print(f"{count} monitors, {stored} stored meals in {(home.state / 'care.sqlite').stat().st_size >> 20} MB.")
         print(f"Caught up on {messages} messages and {of_the_day.count()} meals in {time.monotonic() - began_s:.0f} s.")
-        time.sleep(15)
+        time.sleep(60)  # After catching up, it checks every page of the records and each resident's trend.
         process.cpu_percent()
         time.sleep(30)
         print(f"With somebody eating at every seat, it takes {process.cpu_percent():.0f}% of its core.")
