@@ -228,7 +228,9 @@ def test_another_site_can_neither_read_nor_change_anything(page, stage):
 
 def test_five_live_views_drop_no_frame(stage):
     def watch():
-        while len(pictures) <= 30:
+        for _ in range(500):
+            if len(pictures) > 30:
+                return
             staff.get("/live.json?aim=1")
             pictures.add(staff.ask("/view.jpg")[1])
             time.sleep(0.2)
@@ -238,6 +240,7 @@ def test_five_live_views_drop_no_frame(stage):
         eventually(lambda: daemon.metric("swallowd_frames_total"))
         list(pool.map(lambda _: watch(), range(5)))
         assert daemon.metric("swallowd_frames_dropped_total", "ring") == 0
+    assert len(pictures) > 30
 
 
 def test_one_resident_eats_at_two_seats_and_has_one_trend(page, tmp_path, frames_file):

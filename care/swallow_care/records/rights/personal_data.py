@@ -71,7 +71,7 @@ def write_records(archive: zipfile.ZipFile, resident: Resident, local: LocalTime
         "clips": [_fields(one) | {"id": one.uid} for one in their_clips],
     }
     with io.TextIOWrapper(archive.open("records.json", "w"), "utf-8") as file:
-        # A meal at a time, since a year's swallows and chews would take 50 MB.
+        # A meal at a time, since a year's swallows and chews would take tens of megabytes.
         file.write(json.dumps(records, ensure_ascii=False).removesuffix("}") + ', "meals": [')
         for index, meal in enumerate(meals):
             file.write(", " * bool(index) + json.dumps(_meal_fields(meal), ensure_ascii=False))

@@ -70,7 +70,7 @@ def export_entries(request: Request) -> HttpResponse:
     found, parts, last = _filtered(request), [table_csv([("time", "who", "action", "what", "resident", "changes")])], 0
     history.note(request.who, "exported", "the history")
     names = dict(Resident.objects.values_list("id", "name"))
-    # Plain rows are several times as quick to make as whole entries.
+    # Plain rows are quicker to make than whole entries.
     rows = found.order_by("id").values_list(*_EXPORTED, named=True)
     while some := list(rows.filter(id__gt=last)[:_AT_ONCE]):
         parts.append(table_csv(_row(entry, names, request.local) for entry in some).decode("utf-8-sig").encode())
