@@ -81,7 +81,7 @@ def test_every_command(rs, program, tmp_path, meal):
         swallow-model export --fp16 half.onnx
         swallow-model explain {meal} --out e
         swallow-model compare sim:tasks,people=800001-800004,seconds=30,conditions=paper {quick} --out c \
-            --network timesformer --activation relu --size 16 --crop throat
+            --network vivit --activation relu --size 16 --crop throat
         swallow-vfss demo --studies 1 --out v
         swallow-vfss read v/studies --ratings a.csv --session 1 --session 2
         swallow-vfss masks v/studies
