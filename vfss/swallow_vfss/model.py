@@ -28,6 +28,9 @@ class Settings(Strict):
     threshold: float = Field(0.5, gt=0, lt=1, description="The score at which a frame is positive")
     peak_s: float = Field(0.13, gt=0, le=5, description="How long positive frames must last to make a peak")
 
+    def peak_frames(self, fps: float) -> int:
+        return round(self.peak_s * fps)
+
     @property
     def layers(self) -> int:
         """Of the Xception's input."""

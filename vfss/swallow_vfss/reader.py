@@ -108,7 +108,7 @@ def find_peaks(scores: Sequence[float | None], log_odds: Sequence[float], fps: f
             if not runs or index - runs[-1][-1] - 1 > _SAME_PEAK_S * fps:
                 runs.append([])
             runs[-1].append(index)
-    tops = [(run, max(run, key=log_odds.__getitem__)) for run in runs if len(run) >= round(settings.peak_s * fps)]
+    tops = [(run, max(run, key=log_odds.__getitem__)) for run in runs if len(run) >= settings.peak_frames(fps)]
     return [Peak(run[0], run[-1], top, scores[top] or 0) for run, top in tops]
 
 

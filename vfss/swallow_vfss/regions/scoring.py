@@ -27,7 +27,7 @@ def scored(
     One score is too short for a peak, so a frame between two that are plainly clear takes the higher of theirs.
     """
     layers, scorer = Layers(settings, fps), _Scorer(network)
-    may_wait = settings.version > 1 and frames_a_score(fps) < round(settings.peak_s * fps)
+    may_wait = settings.version > 1 and frames_a_score(fps) < settings.peak_frames(fps)
 
     def clear(log_odds: float) -> bool:
         return math.isfinite(log_odds) and score_of(log_odds) < _PLAINLY_CLEAR * settings.threshold
